@@ -1,0 +1,9 @@
+"""Hedgerow: learning on hypergraphs.
+
+Names load on first use, so importing the package does not import torch.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__version__ = "0.1.0"

@@ -1,0 +1,36 @@
+from ._errors import HedgerowError as HedgerowError
+from ._errors import PluginError as PluginError
+from ._errors import suggest as suggest
+from ._files import atomic_write as atomic_write
+from ._files import refuse_to_overwrite as refuse_to_overwrite
+from ._formats import Format as Format
+from ._formats import load as load
+from ._formats import save as save
+from ._hashing import id_hashes as id_hashes
+from ._hashing import scramble as scramble
+from ._plugins import KINDS as KINDS
+from ._plugins import find as find
+from ._plugins import hookimpl as hookimpl
+from ._plugins import plugin_problems as plugin_problems
+from ._plugins import plugins as plugins
+from ._plugins import register as register
+from ._plugins import unregister as unregister
+from ._store import SIDES as SIDES
+from ._store import Grouping as Grouping
+from ._store import Hypergraph as Hypergraph
+from ._store import IncidenceStore as IncidenceStore
+from ._store import Side as Side
+from ._table import LEVELS as LEVELS
+from ._table import SPLITS as SPLITS
+from ._table import Categorical as Categorical
+from ._table import Column as Column
+from ._table import Indices as Indices
+from ._table import Level as Level
+from ._table import Matrix as Matrix
+from ._table import Table as Table
+from ._transform import FitContext as FitContext
+from ._transform import Transform as Transform
+
+__version__: str
+from ._segments import Reduction as Reduction
+from ._segments import Segments as Segments

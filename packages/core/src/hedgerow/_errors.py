@@ -1,0 +1,20 @@
+"""Errors that a user can put right."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class HedgerowError(Exception):
+    """A mistake in data, settings or set-up. The message names the cause and the fix."""
+
+
+class PluginError(HedgerowError):
+    """A plugin is missing or does not keep its contract."""
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known word, or else lists them."""
+    choices = sorted(known)
+    if nearest := difflib.get_close_matches(word, choices, n=1):
+        return f"Did you mean {nearest[0]!r}?"
+    return f"Choose from: {', '.join(choices)}." if choices else ""

@@ -1,0 +1,115 @@
+"""Reading and writing hypergraphs through the registered formats."""
+
+import inspect
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, ClassVar
+
+from ._errors import HedgerowError, suggest
+from ._files import PathLike, atomic_write
+from ._plugins import find, install_hint, plugins
+from ._store import IncidenceStore
+
+
+class Format:
+    """One way of holding a hypergraph: a kind of file, a folder layout or a Python object.
+
+    Attributes:
+        suffixes: The endings of the file names that `save` hands to this format.
+    """
+
+    suffixes: ClassVar[tuple[str, ...]] = ()
+
+    def recognises(self, source: Any) -> bool:
+        """Whether `source`, an existing `Path` or any Python object, is meant for this format."""
+        return isinstance(source, Path) and source.name.lower().endswith(self.suffixes)
+
+    def read(self, source: Any) -> IncidenceStore:
+        """Read the source. Keyword parameters that a subclass adds are its options in `load`.
+
+        One called `like` receives the store that a run was trained on, whose column roles new data follows.
+        """
+        raise HedgerowError(f"{type(self).__name__} cannot be read.")
+
+    def write(self, store: IncidenceStore, path: Path) -> None:
+        """Write one file. `save` makes this atomic."""
+        raise HedgerowError(f"{type(self).__name__} cannot be written.")
+
+
+def load(
+    source: Any, *, format: str | None = None, like: IncidenceStore | None = None, **options: Any
+) -> IncidenceStore:
+    """Read a named dataset, a file, a folder or a Python object such as a DataFrame.
+
+    Args:
+        source: What to read.
+        format: A registered format's name, where the source does not show it.
+        like: Read a table with the column roles that this store was read with.
+        options: The format's own options, such as the names of a table's columns.
+    """
+    options = {key: value for key, value in options.items() if value is not None}
+    if isinstance(source, IncidenceStore):
+        return _call(lambda: source, "A hypergraph that is already loaded", options, like)
+    if isinstance(source, str) and source in plugins("datasets") and not _is_readable(Path(source)):
+        return _call(find("datasets", source), f"The dataset {source!r}", options, like)
+    if isinstance(source, str | os.PathLike):
+        source = Path(source).expanduser()
+        if not source.exists():
+            nearest = suggest(str(source), plugins("datasets")) if len(source.name.split(".")) == 1 else ""
+            hint = install_hint("datasets") or nearest
+            raise HedgerowError(f"There is no file, folder or dataset called {str(source)!r}. {hint}".strip())
+    name = format or _recognise(source)
+    if name is None:
+        what = source if isinstance(source, Path) else f"a {type(source).__name__}"
+        hint = install_hint("formats") or f"Name it with --format: {', '.join(sorted(plugins('formats')))}."
+        raise HedgerowError(f"Cannot tell the format of {what}. {hint}")
+    try:
+        return _call(find("formats", name)().read, f"The format {name!r}", options, like, source)
+    except OSError as error:
+        raise HedgerowError(f"Cannot read {error.filename or source}: {error.strerror or error}.") from error
+
+
+def save(store: IncidenceStore, path: PathLike, *, format: str | None = None, force: bool = False) -> None:
+    """Write a hypergraph to a file, in the format that its name ends with."""
+    writer = find("formats", format)() if format else _writer_for(Path(path))
+    with atomic_write(path, force=force) as scratch:
+        writer.write(store, scratch)
+
+
+def _recognise(source: Any) -> str | None:
+    return next(
+        (name for name, entry in plugins("formats").items() if entry.factory().recognises(source)), None
+    )
+
+
+def _is_readable(path: Path) -> bool:
+    return path.exists() and _recognise(path) is not None
+
+
+def _writer_for(path: Path) -> Format:
+    formats: list[Format] = [entry.factory() for entry in plugins("formats").values()]
+    writers = [format for format in formats if type(format).write is not Format.write]
+    for writer in writers:
+        if path.name.lower().endswith(writer.suffixes):
+            return writer
+    endings = ", ".join(suffix for writer in writers for suffix in writer.suffixes)
+    raise HedgerowError(f"Cannot write {path}. {install_hint('formats') or f'End the name with: {endings}.'}")
+
+
+def _call(
+    read: Callable[..., IncidenceStore],
+    what: str,
+    options: Mapping[str, Any],
+    like: IncidenceStore | None,
+    *source: Any,
+) -> IncidenceStore:
+    parameters = list(inspect.signature(read).parameters.values())[len(source) :]
+    names = {parameter.name for parameter in parameters}
+    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)
+    for option in options:
+        if option not in names and not takes_any:
+            raise HedgerowError(
+                f"{what} has no option {option!r}. {suggest(option, names - {'like'})}".strip()
+            )
+    return read(*source, **options, **({"like": like} if "like" in names else {}))

@@ -1,0 +1,24 @@
+"""Seeded random numbers that follow an item's id, not its row."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._store import IncidenceStore, Side
+
+
+def scramble(keys: NDArray[np.uint64], seed: int) -> NDArray[np.uint64]:
+    """Uniform 64-bit numbers, the same for the same key and seed."""
+    from pandas.util import hash_array
+
+    salt = hash_array(np.array([seed + 1], dtype=np.uint64))
+    return np.asarray(hash_array(keys ^ salt))
+
+
+def id_hashes(store: IncidenceStore, side: Side, seed: int) -> NDArray[np.uint64]:
+    """A uniform 64-bit number for each node or hyperedge, which depends on its id and the seed alone."""
+    from pandas.util import hash_array
+
+    keys = np.zeros(store.count(side), dtype=np.uint64)
+    for texts in store.ids(side).values():
+        keys = scramble(keys ^ hash_array(texts, categorize=False), seed)
+    return keys

@@ -1,0 +1,4 @@
+"""Attention on ragged segments: one operator, with a back end for each kind of device.
+
+Every back end has the `forward` and `backward` of `reference`, which defines the result.
+"""
