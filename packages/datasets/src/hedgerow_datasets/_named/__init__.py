@@ -1,0 +1,1 @@
+"""Datasets that are asked for by name."""

@@ -1,0 +1,159 @@
+"""A hypergraph that stays in its HDF5 file until a part of it is asked for."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from hedgerow import (
+    LEVELS,
+    Categorical,
+    Column,
+    Grouping,
+    IncidenceStore,
+    Indices,
+    Level,
+    Matrix,
+    Side,
+    Table,
+)
+
+from ._store_layout import COLUMN_GROUPS, damaged, map_arrays
+
+T = TypeVar("T")
+Rows = Indices | slice
+_ALL = slice(None)
+
+
+class Hdf5Store(IncidenceStore):
+    """A store file, memory-mapped. It pickles as its path, so worker processes share its pages."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path.absolute()
+        self._arrays = map_arrays(path)
+        self._kept: dict[str, Any] = {}
+        with self._reading():
+            self._header = json.loads(self._arrays["header"].tobytes())
+            self.metadata = self._header["metadata"]
+            self._counts = {level: int(self._header[level]["count"]) for level in LEVELS}
+
+    def __reduce__(self) -> tuple[type["Hdf5Store"], tuple[Path]]:
+        return type(self), (self.path,)
+
+    def __repr__(self) -> str:
+        counts = ", ".join(f"{count} {level}s" for level, count in self._counts.items())
+        return f"Hdf5Store({str(self.path)!r}: {counts})"
+
+    def count(self, level: Level) -> int:
+        return self._counts[level]
+
+    def labelled_levels(self) -> list[Level]:
+        return [level for level in LEVELS if f"{level}/labels/codes" in self._arrays]
+
+    def index(self, side: Side) -> Indices:
+        return self._indices(f"by_{side}/index", self.count("incidence"), range(self.count(side)))
+
+    def grouping(self, side: Side) -> Grouping:
+        incidences = self.count("incidence")
+        return Grouping(
+            self._indices(f"by_{side}/order", incidences, range(incidences)),
+            self._indices(f"by_{side}/offsets", self.count(side) + 1, range(incidences + 1)),
+        )
+
+    def table(self, level: Level) -> Table:
+        return self._once(level, lambda: self._table(level, _ALL))
+
+    def gather(self, level: Level, rows: Indices) -> Table:
+        with self._reading():
+            return self._table(level, rows)
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except (KeyError, TypeError, ValueError, RecursionError) as error:
+            raise damaged(self.path, f"{type(error).__name__} {error}") from error
+
+    def _once(self, name: str, read: Callable[[], T]) -> T:
+        if name not in self._kept:
+            with self._reading():
+                self._kept[name] = read()
+        return cast(T, self._kept[name])
+
+    def _indices(self, name: str, length: int, allowed: range) -> NDArray[Any]:
+        """Checked once, because kernels follow indices without checking them."""
+
+        def read() -> NDArray[Any]:
+            values = self._arrays[name]
+            if values.shape != (length,) or values.dtype.kind != "i":
+                raise damaged(self.path, f"{name!r} does not hold {length} whole numbers")
+            if length and not allowed.start <= values.min() <= values.max() < allowed.stop:
+                raise damaged(self.path, f"{name!r} is out of range")
+            if name.endswith("offsets") and (values[1:] < values[:-1]).any():
+                raise damaged(self.path, f"{name!r} is out of order")
+            return values
+
+        return self._once(name, read)
+
+    def _table(self, level: Level, rows: Rows) -> Table:
+        header = self._header[level]
+        groups: dict[str, Any] = {
+            group: {
+                name: self._column(level, f"{group}/{number}", dtype, rows)
+                for number, (name, dtype) in enumerate(header[group].items())
+            }
+            for group in COLUMN_GROUPS
+        }
+        split = self._arrays.get(f"{level}/split")
+        return Table(
+            self.count(level) if isinstance(rows, slice) else len(rows),
+            ids={name: self._texts(f"{level}/ids/{i}", rows) for i, name in enumerate(header["ids"])},
+            features=self._features(level, rows),
+            labels=self._column(level, "labels", "text", rows) if level in self.labelled_levels() else None,
+            label_name=header["label_name"],
+            split=None if split is None else split[rows],
+            **groups,
+        )
+
+    def _column(self, level: Level, name: str, dtype: str, rows: Rows) -> Column:
+        name = f"{level}/{name}"
+        if dtype != "text":
+            return self._arrays[f"{name}/values"][rows].view(dtype)
+        categories = self._once(name, lambda: self._texts(f"{name}/categories", _ALL))
+        codes = self._indices(f"{name}/codes", self.count(level), range(-1, len(categories)))
+        return Categorical(codes[rows], categories)
+
+    def _texts(self, name: str, rows: Rows) -> NDArray[np.object_]:
+        def read() -> Any:
+            offsets, utf8 = self._arrays[f"{name}/offsets"], self._arrays[f"{name}/utf8"]
+            texts = pa.LargeStringArray.from_buffers(len(offsets) - 1, *map(pa.py_buffer, (offsets, utf8)))
+            texts.validate(full=True)
+            return texts
+
+        texts = self._once(name, read)
+        chosen = texts if isinstance(rows, slice) else texts.take(rows)
+        return np.asarray(chosen.to_numpy(zero_copy_only=False))
+
+    def _features(self, level: Level, rows: Rows) -> "Matrix | None":
+        width = self._header[level]["feature_width"]
+        if width is None:
+            return None
+        if (dense := self._arrays.get(f"{level}/features/dense")) is not None:
+            return dense[rows]
+
+        def read() -> Any:
+            from scipy.sparse import csr_array
+
+            data, indices, indptr = (
+                self._arrays[f"{level}/features/{part}"] for part in ("data", "indices", "indptr")
+            )
+            matrix = csr_array((data, indices, indptr), shape=(self.count(level), width))
+            matrix.check_format()
+            return matrix
+
+        return cast("Matrix", self._once(f"{level}/features", read)[rows])

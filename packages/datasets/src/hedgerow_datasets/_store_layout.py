@@ -1,0 +1,134 @@
+"""Writing the HDF5 store, and mapping its arrays into memory. docs/store.md describes the layout."""
+
+import json
+import mmap
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from hedgerow import LEVELS, SIDES, Categorical, Column, HedgerowError, IncidenceStore, Table
+
+VERSION = 1
+COLUMN_GROUPS = ("columns", "attributes")
+_MARK = "hedgerow_store_version"
+
+Arrays = Iterator[tuple[str, NDArray[Any]]]
+
+
+def write_store(store: IncidenceStore, path: Path) -> None:
+    with h5py.File(path, "w", alignment_threshold=1, alignment_interval=64) as file:
+        file.attrs[_MARK] = VERSION
+        for name, values in _store_arrays(store):
+            file.create_dataset(name, data=values, track_times=False)
+
+
+def map_arrays(path: Path) -> Mapping[str, NDArray[Any]]:
+    """Every array of a store, read-only and unread. No HDF5 handle stays open, so forking is safe."""
+    with path.open("rb") as raw:
+        try:
+            with h5py.File(raw) as file:
+                _check_version(path, file.attrs.get(_MARK))
+                memory = mmap.mmap(raw.fileno(), 0, access=mmap.ACCESS_READ)
+                links: dict[str, object] = {}
+                file.visititems_links(links.__setitem__)
+                for name, link in links.items():
+                    if not isinstance(link, h5py.HardLink):
+                        raise _not_self_contained(path, name)
+                datasets = [name for name in links if isinstance(file[name], h5py.Dataset)]
+                return {name: _map_array(path, name, file[name], memory) for name in datasets}
+        except (OSError, KeyError, RuntimeError, TypeError, ValueError) as error:
+            raise damaged(path, error) from error
+
+
+def damaged(path: Path, cause: object) -> HedgerowError:
+    return HedgerowError(f"{path} is damaged or is not a Hedgerow store: {cause}. Import the data again.")
+
+
+def _check_version(path: Path, version: Any) -> None:
+    if version is None:
+        raise damaged(path, "another program wrote this HDF5 file")
+    if int(version) > VERSION:
+        raise HedgerowError(
+            f"{path} is a version {version} store, and this Hedgerow reads up to version {VERSION}. "
+            "Upgrade Hedgerow, or import the data again."
+        )
+
+
+def _not_self_contained(path: Path, name: str) -> HedgerowError:
+    return damaged(path, f"{name!r} is a link or lies in another file, and those are never followed")
+
+
+def _map_array(path: Path, name: str, dataset: h5py.Dataset, memory: mmap.mmap) -> NDArray[Any]:
+    if dataset.is_virtual or dataset.external:
+        raise _not_self_contained(path, name)
+    offset = dataset.id.get_offset() if dataset.size else 0
+    if offset is None or dataset.dtype.kind not in "biuf":
+        raise damaged(path, f"{name!r} is not a plain, uncompressed array of numbers")
+    return np.frombuffer(memory, dataset.dtype, dataset.size, offset).reshape(dataset.shape)
+
+
+def _store_arrays(store: IncidenceStore) -> Arrays:
+    header = {"metadata": dict(store.metadata), **{level: _describe(store.table(level)) for level in LEVELS}}
+    yield "header", np.frombuffer(json.dumps(header).encode(), np.uint8)
+    for side in SIDES:
+        yield f"by_{side}/index", np.asarray(store.index(side), np.int64)
+        for part, values in store.grouping(side)._asdict().items():
+            yield f"by_{side}/{part}", np.asarray(values, np.int64)
+    for level in LEVELS:
+        yield from _table_arrays(level, store.table(level))
+
+
+def _describe(table: Table) -> dict[str, Any]:
+    """Names live in the header and arrays are numbered, since HDF5 does not allow every name."""
+
+    def types(columns: Mapping[str, Column]) -> dict[str, str]:
+        return {name: "text" if isinstance(c, Categorical) else str(c.dtype) for name, c in columns.items()}
+
+    return {
+        "count": table.count,
+        "ids": list(table.ids),
+        **{group: types(getattr(table, group)) for group in COLUMN_GROUPS},
+        "label_name": table.label_name,
+        "feature_width": None if table.features is None else int(table.features.shape[1]),
+    }
+
+
+def _table_arrays(level: str, table: Table) -> Arrays:
+    for number, texts in enumerate(table.ids.values()):
+        yield from _text_arrays(f"{level}/ids/{number}", texts)
+    for group in COLUMN_GROUPS:
+        for number, column in enumerate(getattr(table, group).values()):
+            yield from _column_arrays(f"{level}/{group}/{number}", column)
+    if table.labels is not None:
+        yield from _column_arrays(f"{level}/labels", table.labels)
+    if table.split is not None:
+        yield f"{level}/split", table.split
+    if isinstance(table.features, np.ndarray):
+        yield f"{level}/features/dense", table.features
+    elif table.features is not None:
+        for part in ("data", "indices", "indptr"):
+            yield f"{level}/features/{part}", getattr(table.features, part)
+
+
+def _column_arrays(name: str, column: Column) -> Arrays:
+    if isinstance(column, Categorical):
+        yield f"{name}/codes", column.codes
+        yield from _text_arrays(f"{name}/categories", column.categories)
+    else:
+        yield f"{name}/values", column.view(np.int64) if column.dtype.kind in "mM" else column
+
+
+def _text_arrays(name: str, texts: NDArray[np.object_]) -> Arrays:
+    try:
+        array = pa.array(texts, pa.large_string())
+    except (pa.ArrowException, UnicodeError) as error:
+        raise HedgerowError(f"Ids and categories must be valid text, and {name} is not: {error}.") from error
+    _, offsets, utf8 = array.buffers()
+    bounds = np.frombuffer(offsets, np.int64, len(texts) + 1)
+    yield f"{name}/offsets", bounds
+    yield f"{name}/utf8", np.frombuffer(utf8, np.uint8, bounds[-1])

@@ -1,0 +1,1 @@
+"""Features made from the structure of a hypergraph and from its columns."""
