@@ -1,0 +1,148 @@
+"""The Triton kernels compile for an H100, once for each model, and fit in a small card's shared memory.
+
+Triton decides on import whether to interpret, so the compiling is done by running this file as a script.
+"""
+
+import json
+import math
+import os
+import pkgutil
+import subprocess
+import sys
+from importlib import import_module
+from types import SimpleNamespace
+
+import pytest
+import torch
+
+from hedgerow_exchangers.ops.layout import Layout
+from hedgerow_exchangers.ops.problem import Problem
+
+triton = pytest.importorskip("triton")
+
+CONSUMER_SHARED_BYTES = 99 * 1024  # An A100 has 163 KiB, and an H100 227.
+HEADS = 3
+# dtype, head width, and whether dropout, the key bias and the log-normaliser's gradient are there.
+MODELS = {
+    "bfloat16-61-all-options": (torch.bfloat16, 61, True),
+    "float16-256": (torch.float16, 256, False),
+    "float32-13": (torch.float32, 13, False),
+}
+# Exact sizes, Performer sizes, and rows sliced off the front of every tensor.
+# Triton would tell these apart by the counts that are 1 or multiples of 16, and by the addresses.
+BATCHES = [([1, 2, 40], [5, 100], 0), ([1], [15], 1), ([2] * 16, [3] * 16, 3)]
+
+
+def run_both_passes(dtype, width, options, exact, approximate, skipped):
+    from hedgerow_exchangers.ops import cuda
+
+    def sliced(length, *shape, dtype=torch.float32):
+        return torch.zeros(skipped + length, *shape, dtype=dtype)[skipped:]
+
+    rows = sum(exact + approximate)
+    offsets = torch.tensor([0] * (skipped + 1) + exact + approximate).cumsum(0)[skipped:]
+    problem = Problem(
+        qkv=sliced(rows, 3, HEADS, width, dtype=dtype),
+        key_bias=sliced(rows, HEADS) if options else None,
+        projection=torch.zeros(int(width * math.log(width)), width),
+        layout=Layout(sliced(rows, dtype=torch.int64), offsets, len(exact), sum(exact)),
+        scale=width**-0.5,
+        dropout=0.3 if options else 0.0,
+        seed=sliced(1, dtype=torch.int64),
+    )
+    d_out, d_log_normaliser = sliced(rows, HEADS, width, dtype=dtype), sliced(rows, HEADS)
+    cuda.backward(problem, *cuda.forward(problem), d_out, d_log_normaliser if options else None)
+
+
+def compile_instead_of_launching():
+    """Make every launch compile for sm_90 and stop there. Returns the list that collects the results."""
+    target = triton.backends.compiler.GPUTarget("cuda", 90, 32)
+    triton.runtime.driver.set_active(
+        SimpleNamespace(
+            get_current_target=lambda: target, get_current_device=lambda: 0, get_current_stream=lambda _: 0
+        )
+    )
+    launches, run = [], triton.JITFunction.run
+
+    def compile_only(self, *arguments, warmup, **options):
+        launches.append((self, run(self, *arguments, warmup=True, **options)))
+
+    triton.JITFunction.run = compile_only
+    return launches
+
+
+def name_of(function):
+    return f"{function.fn.__module__}.{function.fn.__name__}"
+
+
+def describe(function, binary):
+    ptx = binary.asm["ptx"]
+    return {
+        "name": name_of(function),
+        "hash": binary.hash,
+        "shared": binary.metadata.shared,
+        "multiplies": "tt.dot" in binary.asm["ttir"],
+        "tensor_cores": "mma." in ptx or "mma_async" in ptx,
+        "atomics": "tt.atomic" in binary.asm["ttir"],
+    }
+
+
+def compile_everything():
+    from hedgerow_exchangers.ops import cuda
+
+    launches = compile_instead_of_launching()
+
+    def launched_by(*arguments):
+        launches.clear()
+        run_both_passes(*arguments)
+        return [describe(*launch) for launch in launches]
+
+    modules = [
+        import_module(f"{cuda.__name__}.{found.name}") for found in pkgutil.iter_modules(cuda.__path__)
+    ]
+    functions = [x for module in modules for x in vars(module).values() if isinstance(x, triton.JITFunction)]
+    return {
+        "kernels": [name_of(function) for function in functions if function.do_not_specialize],
+        "launches": {
+            name: [launched_by(*model, *batch) for batch in BATCHES] for name, model in MODELS.items()
+        },
+    }
+
+
+@pytest.fixture(scope="module")
+def report():
+    environment = os.environ | {"TRITON_INTERPRET": "0"}
+    script = subprocess.run([sys.executable, __file__], env=environment, stdout=subprocess.PIPE, check=True)
+    return json.loads(script.stdout)
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_every_kernel_compiles(report, model):
+    assert {launch["name"] for launch in report["launches"][model][0]} == set(report["kernels"])
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_shared_memory_fits_a_consumer_card(report, model):
+    for launch in report["launches"][model][0]:
+        assert launch["shared"] <= CONSUMER_SHARED_BYTES, launch["name"]
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_a_new_batch_shape_compiles_nothing(report, model):
+    first, *others = report["launches"][model]
+    assert others == [first] * len(others)
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_only_half_precision_takes_tensor_cores_by_default(report, model):
+    products = {launch["tensor_cores"] for launch in report["launches"][model][0] if launch["multiplies"]}
+    assert products == {MODELS[model][0] != torch.float32}
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_no_kernel_uses_atomics(report, model):
+    assert not [launch["name"] for launch in report["launches"][model][0] if launch["atomics"]]
+
+
+if __name__ == "__main__":
+    json.dump(compile_everything(), sys.stdout)
