@@ -1,6 +1,13 @@
+from . import testing as testing
+from ._batch import Batch as Batch
+from ._batch import Virtual as Virtual
+from ._describe import describe as describe
 from ._errors import HedgerowError as HedgerowError
 from ._errors import PluginError as PluginError
 from ._errors import suggest as suggest
+from ._exchanger import Exchanger as Exchanger
+from ._exchanger import ExchangerChoice as ExchangerChoice
+from ._exchanger import exchanger_field as exchanger_field
 from ._files import atomic_write as atomic_write
 from ._files import refuse_to_overwrite as refuse_to_overwrite
 from ._formats import Format as Format
@@ -8,6 +15,12 @@ from ._formats import load as load
 from ._formats import save as save
 from ._hashing import id_hashes as id_hashes
 from ._hashing import scramble as scramble
+from ._hookspecs import Factories as Factories
+from ._known_labels import StepTransform as StepTransform
+from ._model import Model as Model
+from ._model import Schema as Schema
+from ._model import States as States
+from ._network import Network as Network
 from ._plugins import KINDS as KINDS
 from ._plugins import find as find
 from ._plugins import hookimpl as hookimpl
@@ -15,6 +28,17 @@ from ._plugins import plugin_problems as plugin_problems
 from ._plugins import plugins as plugins
 from ._plugins import register as register
 from ._plugins import unregister as unregister
+from ._readouts import Readout as Readout
+from ._run import Run as Run
+from ._run import open_run as open_run
+from ._segments import Reduction as Reduction
+from ._segments import Segments as Segments
+from ._settings import at_least as at_least
+from ._settings import rate as rate
+from ._sparse import FeatureLinear as FeatureLinear
+from ._sparse import Features as Features
+from ._sparse import SparseFeatures as SparseFeatures
+from ._splits import split as split
 from ._store import SIDES as SIDES
 from ._store import Grouping as Grouping
 from ._store import Hypergraph as Hypergraph
@@ -28,9 +52,11 @@ from ._table import Indices as Indices
 from ._table import Level as Level
 from ._table import Matrix as Matrix
 from ._table import Table as Table
+from ._task import Task as Task
+from ._train import resume as resume
+from ._train import train as train
+from ._trainer import Progress as Progress
 from ._transform import FitContext as FitContext
 from ._transform import Transform as Transform
 
 __version__: str
-from ._segments import Reduction as Reduction
-from ._segments import Segments as Segments

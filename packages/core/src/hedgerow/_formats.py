@@ -4,12 +4,15 @@ import inspect
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from ._errors import HedgerowError, suggest
 from ._files import PathLike, atomic_write
 from ._plugins import find, install_hint, plugins
 from ._store import IncidenceStore
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class Format:
@@ -35,6 +38,10 @@ class Format:
     def write(self, store: IncidenceStore, path: Path) -> None:
         """Write one file. `save` makes this atomic."""
         raise HedgerowError(f"{type(self).__name__} cannot be written.")
+
+    def write_frame(self, frame: "pd.DataFrame", path: Path) -> None:
+        """Write a table of results, such as predictions. `save` makes this atomic."""
+        raise HedgerowError(f"{type(self).__name__} cannot hold a table of results.")
 
 
 def load(
@@ -70,26 +77,31 @@ def load(
         raise HedgerowError(f"Cannot read {error.filename or source}: {error.strerror or error}.") from error
 
 
-def save(store: IncidenceStore, path: PathLike, *, format: str | None = None, force: bool = False) -> None:
-    """Write a hypergraph to a file, in the format that its name ends with."""
-    writer = find("formats", format)() if format else _writer_for(Path(path))
+def save(
+    content: "IncidenceStore | pd.DataFrame",
+    path: PathLike,
+    *,
+    format: str | None = None,
+    force: bool = False,
+) -> None:
+    """Write a hypergraph, or a table of results, in the format that the file's name ends with."""
+    method = "write" if isinstance(content, IncidenceStore) else "write_frame"
+    writer = find("formats", format)() if format else _writer_for(Path(path), method)
     with atomic_write(path, force=force) as scratch:
-        writer.write(store, scratch)
+        getattr(writer, method)(content, scratch)
 
 
 def _recognise(source: Any) -> str | None:
-    return next(
-        (name for name, entry in plugins("formats").items() if entry.factory().recognises(source)), None
-    )
+    return next((name for name, entry in plugins("formats").items() if entry.factory().recognises(source)), None)
 
 
 def _is_readable(path: Path) -> bool:
     return path.exists() and _recognise(path) is not None
 
 
-def _writer_for(path: Path) -> Format:
+def _writer_for(path: Path, method: str) -> Format:
     formats: list[Format] = [entry.factory() for entry in plugins("formats").values()]
-    writers = [format for format in formats if type(format).write is not Format.write]
+    writers = [format for format in formats if getattr(type(format), method) is not getattr(Format, method)]
     for writer in writers:
         if path.name.lower().endswith(writer.suffixes):
             return writer
@@ -109,7 +121,5 @@ def _call(
     takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)
     for option in options:
         if option not in names and not takes_any:
-            raise HedgerowError(
-                f"{what} has no option {option!r}. {suggest(option, names - {'like'})}".strip()
-            )
+            raise HedgerowError(f"{what} has no option {option!r}. {suggest(option, names - {'like'})}".strip())
     return read(*source, **options, **({"like": like} if "like" in names else {}))

@@ -28,9 +28,7 @@ def gather_sum(y: Tensor, target: Bags | None, source: Bags | None, weights: Ten
 
 class _GatherSum(torch.autograd.Function):
     @staticmethod
-    def forward(
-        ctx: Any, y: Tensor, weights: Tensor | None, target: Bags | None, source: Bags | None
-    ) -> Tensor:
+    def forward(ctx: Any, y: Tensor, weights: Tensor | None, target: Bags | None, source: Bags | None) -> Tensor:
         ctx.target, ctx.source = target, source
         ctx.save_for_backward(y if ctx.needs_input_grad[1] else None, weights)
         if target is None:
@@ -50,9 +48,7 @@ class _GatherSum(torch.autograd.Function):
         d_y = gather_sum(d_out, ctx.source, ctx.target, weights) if ctx.needs_input_grad[0] else None
         d_weights = None
         if ctx.needs_input_grad[1]:
-            chunks = zip(
-                *(bags.index.split(_ROWS_PER_CHUNK) for bags in (ctx.target, ctx.source)), strict=True
-            )
+            chunks = zip(*(bags.index.split(_ROWS_PER_CHUNK) for bags in (ctx.target, ctx.source)), strict=True)
             products = (d_out.index_select(0, t) * y.index_select(0, s) for t, s in chunks)
             d_weights = torch.cat([p.unsqueeze(-1).flatten(weights.ndim).sum(-1) for p in products])
         return d_y, d_weights, None, None

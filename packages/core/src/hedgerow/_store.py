@@ -126,9 +126,7 @@ class Hypergraph(IncidenceStore):
         for side in SIDES:
             index = self.index(side)
             if len(index) != self.incidences.count:
-                raise HedgerowError(
-                    f"{side}_index has {len(index)} entries for {self.incidences.count} incidences."
-                )
+                raise HedgerowError(f"{side}_index has {len(index)} entries for {self.incidences.count} incidences.")
             if index.max(initial=-1) >= self.count(side):
                 raise HedgerowError(
                     f"{side}_index refers to {side} {index.max()}, but there are only {self.count(side)}."

@@ -1,1 +1,10 @@
-"""."""
+"""This package's entry point."""
+
+import hedgerow
+
+
+@hedgerow.hookimpl
+def hedgerow_exchangers() -> hedgerow.Factories:
+    from . import Attention, DeepSets, Performer, Switch
+
+    return {"attention": Attention, "performer": Performer, "switch": Switch, "deepsets": DeepSets}

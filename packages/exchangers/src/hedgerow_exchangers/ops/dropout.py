@@ -41,6 +41,4 @@ def keep_mask(seed: Tensor, positions: Tensor, heads: int, slots: int, rate: flo
     """For positions `[segments, size]`, which slots are kept: `[segments, heads, size, slots]`."""
     head = torch.arange(heads, device=positions.device)[:, None]
     stream = _mix(seed + positions[:, None] * heads + head)
-    return _mix(stream[..., None] + torch.arange(slots, device=positions.device) * STRIDE) >> 8 >= cutoff(
-        rate
-    )
+    return _mix(stream[..., None] + torch.arange(slots, device=positions.device) * STRIDE) >> 8 >= cutoff(rate)

@@ -9,9 +9,7 @@ from .dropout import keep_mask
 from .problem import Problem
 
 
-def full_attention(
-    q: Tensor, k: Tensor, v: Tensor, bias: Tensor, keep: Tensor | None
-) -> tuple[Tensor, Tensor]:
+def full_attention(q: Tensor, k: Tensor, v: Tensor, bias: Tensor, keep: Tensor | None) -> tuple[Tensor, Tensor]:
     scores = q @ k.mT + bias[..., None, :]
     weights = scores.softmax(-1)
     return (weights if keep is None else weights * keep) @ v, scores.logsumexp(-1)
@@ -54,9 +52,7 @@ def forward(problem: Problem) -> tuple[Tensor, Tensor]:
             keep = None
             if rate:
                 slots = size if size > 0 else head_width
-                keep = keep_mask(seed, run_positions.view(-1, abs(size)), heads, slots, rate).to(v) / (
-                    1 - rate
-                )
+                keep = keep_mask(seed, run_positions.view(-1, abs(size)), heads, slots, rate).to(v) / (1 - rate)
             if size > 0:
                 out, log = full_attention(*operands, keep)
             else:

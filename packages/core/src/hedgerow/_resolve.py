@@ -1,0 +1,187 @@
+"""From a preset, a config file and overrides to checked, typed settings."""
+
+from __future__ import annotations
+
+import inspect
+import tomllib
+import types
+import typing
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import attrs
+import cattrs
+
+from ._errors import HedgerowError, suggest
+from ._exchanger import ExchangerChoice
+from ._files import PathLike
+from ._plugins import find, install_hint, plugins
+from ._settings import Training
+from ._splits import given_split
+from ._store import IncidenceStore
+from ._table import LEVELS, Level
+
+Flat = Mapping[str, Any]
+# Parameters that the caller of a factory supplies, and that are therefore not settings.
+_SUPPLIED = {"exchangers": {"width", "heads", "dropout"}, "readouts": {"schema", "model"}}
+
+
+@attrs.frozen
+class Settings:
+    """Everything that defines a run.
+
+    Attributes:
+        training: The settings that all models share.
+        model: An instance of the model's own `Settings`.
+        options: The settings of the task, the readout, each exchanger and each transform, by prefix.
+    """
+
+    training: Training
+    model: Any
+    options: Mapping[str, Flat]
+
+    def flat(self) -> dict[str, Any]:
+        """As the keys that `--set` takes."""
+        own = attrs.asdict(self.model, recurse=False)
+        return {
+            **attrs.asdict(self.training),
+            **{key: value.name if isinstance(value, ExchangerChoice) else value for key, value in own.items()},
+            **{f"{prefix}.{key}": value for prefix, options in self.options.items() for key, value in options.items()},
+        }
+
+    def with_training(self, **changes: Any) -> Settings:
+        return attrs.evolve(self, training=attrs.evolve(self.training, **changes))
+
+
+def read_config(path: PathLike) -> dict[str, Any]:
+    try:
+        return flatten(tomllib.loads(Path(path).read_text(encoding="utf-8-sig")))
+    except (OSError, ValueError) as error:
+        raise HedgerowError(f"Cannot read the config file {path}: {error}.") from error
+
+
+def flatten(settings: Flat) -> dict[str, Any]:
+    """Nested tables as dotted keys."""
+    flat: dict[str, Any] = {}
+    for key, value in settings.items():
+        flat |= {f"{key}.{k}": v for k, v in flatten(value).items()} if isinstance(value, Mapping) else {key: value}
+    return flat
+
+
+def resolve(store: IncidenceStore, given: Flat) -> Settings:
+    """The user's settings over the preset's, over the dataset's own protocol."""
+    model, preset = str(given.get("model", "hmp")), str(given.get("preset", "default"))
+    find("models", model)
+    task = _task_for(store, str(given.get("task", "auto")))
+    level: Level = find("tasks", task)().level
+    defaults = {**store.metadata.get("settings", {}), **flatten(_preset(model, preset)(store, level))}
+    merged = {**defaults, **given, "task": task}
+
+    needed = [*store.metadata.get("transforms", ())]
+    if any(store.table(at).columns for at in LEVELS):
+        needed.append("columns")
+    chosen = _typed("transforms", merged.get("transforms", ()), tuple[str, ...])
+    merged["transforms"] = tuple(dict.fromkeys([*needed, *chosen]))
+    if merged.get("split", "auto") == "auto":
+        merged["split"] = "random" if given_split(store, level) is None else "given"
+    return structure(merged, optional=set(defaults) - set(given))
+
+
+def structure(flat: Flat, optional: set[str] | None = None) -> Settings:
+    """Type and check flat settings. An `optional` dotted key is dropped if its plugin is not in use."""
+    training = Training(**_fields(Training, flat))
+    model_class: Any = find("models", training.model)
+    model = model_class.Settings(**_fields(model_class.Settings, flat))
+
+    slots = {"task": ("tasks", training.task), **{name: ("transforms", name) for name in training.transforms}}
+    if training.readout != "auto":
+        slots["readout"] = ("readouts", training.readout)
+    choices = {k: v for k, v in attrs.asdict(model, recurse=False).items() if isinstance(v, ExchangerChoice)}
+    slots |= {key: ("exchangers", choice.name) for key, choice in choices.items()}
+    options = {prefix: _options(prefix, kind, name, flat) for prefix, (kind, name) in slots.items()}
+    model = attrs.evolve(model, **{key: ExchangerChoice(c.name, options[key]) for key, c in choices.items()})
+
+    settings = Settings(training, model, options)
+    known = settings.flat()
+    for key in flat:
+        if key not in known and not ("." in key and key in (optional or ())):
+            hint = "Name the readout too." if key.startswith("readout.") and "readout" not in slots else ""
+            raise HedgerowError(f"There is no setting {key!r} for {training.model}. {hint or suggest(key, known)}")
+    return settings
+
+
+def _task_for(store: IncidenceStore, task: str) -> str:
+    levels = store.labelled_levels()
+    if not levels:
+        raise HedgerowError("The data has no labels. Name them with --label, --node-label or --hyperedge-label.")
+    if task == "auto" and len(levels) > 1:
+        raise HedgerowError(f"The data has labels at several levels. Pick one with --task: {', '.join(levels)}.")
+    if task == "auto" or task in LEVELS:
+        task = f"{levels[0] if task == 'auto' else task}-classification"
+    level = find("tasks", task)().level
+    if level not in levels:
+        raise HedgerowError(f"The task {task!r} needs {level} labels, but the data has {' and '.join(levels)} labels.")
+    return task
+
+
+def _preset(model: str, preset: str) -> Callable[..., Flat]:
+    usable = {name.removeprefix(f"{model}:") for name in plugins("presets")}
+    usable = {name for name in usable if ":" not in name}
+    if preset not in usable:
+        raise HedgerowError(
+            f"There is no preset {preset!r} for {model}. {install_hint('presets') or suggest(preset, usable)}"
+        )
+    own = f"{model}:{preset}"
+    return find("presets", own if own in plugins("presets") else preset)
+
+
+def _fields(cls: type[Any], flat: Flat) -> dict[str, Any]:
+    fields = [field for field in attrs.fields(attrs.resolve_types(cls)) if field.name in flat]
+    return {
+        field.name: _typed(field.name, flat[field.name], str | None if field.metadata.get("exchanger") else field.type)
+        for field in fields
+    }
+
+
+def _options(prefix: str, kind: str, name: str, flat: Flat) -> dict[str, Any]:
+    options = {}
+    for key, parameter in inspect.signature(find(kind, name), eval_str=True).parameters.items():
+        if key in _SUPPLIED.get(kind, ()) or parameter.kind in (
+            parameter.VAR_KEYWORD,
+            parameter.VAR_POSITIONAL,
+        ):
+            continue
+        value = flat.get(f"{prefix}.{key}", parameter.default)
+        if value is parameter.empty:
+            raise HedgerowError(f"The {kind[:-1]} {name!r} needs the setting {prefix}.{key}.")
+        declared = type(parameter.default) if parameter.annotation is parameter.empty else parameter.annotation
+        options[key] = value if value is parameter.default else _typed(f"{prefix}.{key}", value, declared)
+    return options
+
+
+_converter = cattrs.Converter(detailed_validation=False)
+# Through text, so that 0.5 is not cut to 0 and "false" is not true.
+_converter.register_structure_hook(bool, lambda value, _: attrs.converters.to_bool(str(value)))
+_converter.register_structure_hook(int, lambda value, _: int(str(value)))
+
+
+def _typed(key: str, value: Any, declared: Any) -> Any:
+    """A value of the declared type, from one of that type or from text as typed after `--set`."""
+    origin, arguments = typing.get_origin(declared), typing.get_args(declared)
+    if declared in (None, types.NoneType, inspect.Parameter.empty.__class__):
+        return value
+    if types.NoneType in arguments and value in ("none", "auto"):
+        return None
+    if origin in (tuple, list) and not isinstance(value, list | tuple):
+        value = [part.strip() for part in str(value).split(",") if part.strip()]
+    try:
+        return _converter.structure(value, declared)
+    except (ValueError, TypeError, cattrs.CattrsError) as error:
+        plain = {int: "a whole number", float: "a number", bool: "true or false"}
+        inner = arguments[0] if arguments else declared
+        expected = (
+            f"one of {', '.join(map(str, arguments))}" if origin is typing.Literal else plain.get(inner, declared)
+        )
+        several = " for each item" if origin in (tuple, list) else ""
+        raise HedgerowError(f"The setting {key} must be {expected}{several}, not {value!r}.") from error

@@ -1,0 +1,204 @@
+"""A trained run, and what can be asked of it."""
+
+from __future__ import annotations
+
+import csv
+import io
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from . import _folder
+from ._errors import HedgerowError, suggest
+from ._files import PathLike
+from ._folder import RunFolder
+from ._formats import load, save
+from ._hardware import choose_device, explaining_memory_errors
+from ._inference import Mask, embeddings, outputs_for
+from ._join import join
+from ._network import Network
+from ._pipeline import Pipeline
+from ._resolve import structure
+from ._splits import Split
+from ._store import IncidenceStore
+from ._table import LEVELS, NO_SPLIT, SPLITS, TRAIN, Indices, Level
+
+
+class Run:
+    """A trained model with everything it needs to predict. `train` and `open_run` return one.
+
+    Where a method takes `data`, that is anything `load` reads, with `options` for it. A table is read
+    with the column roles of the training data, and its rows are joined to the run's own hypergraph.
+
+    Attributes:
+        metrics: The content of `metrics.json`.
+        history: A row per epoch: loss, seconds and validation scores.
+        data: The hypergraph that it was trained on.
+        split: For each item of the labelled level in `data`: 0 train, 1 valid, 2 test, -1 none.
+    """
+
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        data: IncidenceStore,
+        split: Split,
+        metrics: dict[str, Any],
+        history: list[dict[str, float]],
+        folder: RunFolder | None,
+        device: torch.device,
+    ) -> None:
+        self.data, self.split, self.metrics, self.history = data, split, metrics, history
+        self._pipeline, self._folder, self._device = pipeline, folder, device
+        self._known = load(folder.path / _folder.APPENDED) if folder and folder.has(_folder.APPENDED) else data
+
+    def __repr__(self) -> str:
+        return f"Run({self.settings['model']}, {self.settings['task']}, test={self.metrics['test']})"
+
+    @property
+    def path(self) -> Path | None:
+        return self._folder.path if self._folder else None
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self._pipeline.settings.flat()
+
+    @property
+    def level(self) -> Level:
+        return self._pipeline.task.level
+
+    @property
+    def network(self) -> Network:
+        return self._pipeline.network
+
+    def predict(
+        self,
+        data: Any = None,
+        *,
+        top_k: int = 1,
+        all_probabilities: bool = False,
+        unlabelled_only: bool = False,
+        **options: Any,
+    ) -> pd.DataFrame:
+        """A row per item of `data`, in its order, or of the training data if there is none.
+
+        No row sees its own label. New data and unlabelled rows see every other known label. Labelled rows
+        of the training data see training labels only, so the test rows give the scores in `metrics`.
+        """
+        if top_k < 1:
+            raise HedgerowError(f"top_k must be 1 or more, not {top_k}.")
+        source, store, rows = self._situate(data, options, self.level)
+        known = self._labelled(store)
+        kept = np.flatnonzero(~self._labelled(source)) if unlabelled_only else np.arange(len(rows))
+        wanted = _mask(len(known), rows[kept])
+        requests = [(wanted, known)]
+        extra = {}
+        if data is None:
+            requests = [(wanted & ~known, known), (wanted & known, self.split == TRAIN)]
+            names = np.array([*SPLITS, "unused"], object)[self.split]
+            extra["split"] = np.where(known | (self.split != NO_SPLIT), names, "unlabelled")[kept]
+        with explaining_memory_errors():
+            outputs = outputs_for(self._pipeline, store, self._pipeline.inputs(store, self._device), requests)
+        columns = self._pipeline.task.predictions(outputs[rows[kept]], top_k=top_k, all_probabilities=all_probabilities)
+        return _frame(source, self.level, kept, {**columns, **extra})
+
+    def evaluate(self, data: Any, **options: Any) -> dict[str, float]:
+        """The task's metrics on the labelled items of `data`, all of whose labels are hidden."""
+        source, store, rows = self._situate(data, options, self.level)
+        scored = rows[self._labelled(source)]
+        if not len(scored):
+            name = self.data.table(self.level).label_name
+            raise HedgerowError(f"The data has no {self.level} labels to evaluate on. The run's are called {name!r}.")
+        wanted = _mask(store.count(self.level), scored)
+        with explaining_memory_errors():
+            inputs = self._pipeline.inputs(store, self._device)
+            outputs = outputs_for(self._pipeline, store, inputs, [(wanted, self._labelled(store) & ~wanted)])
+        return self._pipeline.task.metrics(outputs[scored], inputs.targets.cpu()[scored])
+
+    def embed(self, data: Any = None, *, level: Level | None = None, **options: Any) -> pd.DataFrame:
+        """The ids and the model's last states for each item of a level, by default the labelled one.
+
+        Where the run takes labels as inputs, the training labels are shown, so they are in these states.
+        """
+        level = level or self.level
+        if level not in LEVELS:
+            raise HedgerowError(f"There is no level {level!r}. {suggest(level, LEVELS)}")
+        source, store, rows = self._situate(data, options, level)
+        shown = _mask(store.count(self.level), np.flatnonzero(self.split == TRAIN))
+        with explaining_memory_errors():
+            states = embeddings(self._pipeline, self._pipeline.inputs(store, self._device), shown, level)[rows]
+        columns = {f"embedding_{i}": column for i, column in enumerate(states.numpy().T)}
+        return _frame(source, level, np.arange(len(rows)), columns)
+
+    def append(self, data: Any, **options: Any) -> dict[str, int]:
+        """Add rows and labels to what later predictions see, without retraining. Returns how many were new."""
+        _, store, _ = self._situate(data, options, self.level)
+        self._pipeline.inputs(store, torch.device("cpu"))  # refuse now what could never be predicted on
+        added = {f"{level}s": store.count(level) - self._known.count(level) for level in LEVELS}
+        added["labels"] = int(self._labelled(store).sum() - self._labelled(self._known).sum())
+        if self._folder:
+            save(store, self._folder.path / _folder.APPENDED, force=True)
+        self._known = store
+        return added
+
+    def save_results(self) -> None:
+        """Finish the folder. The metrics go last, since they mark the run as whole."""
+        if not self._folder:
+            return
+        weights = {name: weight.cpu().clone().contiguous() for name, weight in self.network.state_dict().items()}
+        self._folder.write_tensors(_folder.WEIGHTS, weights)
+        self._folder.write_state(_folder.FITTED, {**self._pipeline.state(), "split": self.split})
+        text = io.StringIO()
+        writer = csv.DictWriter(text, list(max(self.history, key=len)), lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(self.history)
+        self._folder.write_text(_folder.HISTORY, text.getvalue())
+        self._folder.write_json(_folder.METRICS, self.metrics)
+
+    def _situate(
+        self, data: Any, options: Mapping[str, Any], level: Level
+    ) -> tuple[IncidenceStore, IncidenceStore, Indices]:
+        """The data as given, the hypergraph to run on, and where the data's items are in that."""
+        if data is None:
+            if given := [key for key, value in options.items() if value is not None]:
+                raise HedgerowError(f"The option {given[0]!r} describes new data, but none was given.")
+            return self.data, self.data, np.arange(self.data.count(level))
+        source = load(data, like=self.data, **options)
+        joined, rows = join(self._known, source)
+        return source, joined, rows[level]
+
+    def _labelled(self, store: IncidenceStore) -> Mask:
+        return self._pipeline.labels(store).codes >= 0
+
+
+def open_run(path: PathLike, *, device: str = "auto") -> Run:
+    """Open a finished run's folder, wherever it has been moved."""
+    folder = RunFolder(path)
+    pipeline = Pipeline(structure(folder.read_settings()))
+    if not folder.has(_folder.METRICS):
+        raise HedgerowError(
+            f"{folder.path} has not finished training. Continue it: hedgerow train --resume {folder.path}"
+        )
+    fitted = folder.read_state(_folder.FITTED)
+    pipeline.restore(fitted, folder.read_tensors(_folder.WEIGHTS)[0])
+    history = [
+        {key: int(value) if key == "epoch" else float(value) for key, value in row.items() if value}
+        for row in csv.DictReader(folder.read_text(_folder.HISTORY).splitlines())
+    ]
+    data, metrics = load(folder.path / _folder.DATA), folder.read_json(_folder.METRICS)
+    return Run(pipeline, data, fitted["split"], metrics, history, folder, choose_device(device))
+
+
+def _mask(count: int, items: Indices) -> Mask:
+    mask = np.zeros(count, bool)
+    mask[items] = True
+    return mask
+
+
+def _frame(source: IncidenceStore, level: Level, items: Indices, columns: Mapping[str, Any]) -> pd.DataFrame:
+    # An id column that is called like one of ours keeps its values under a longer name.
+    ids = {f"{name}_id" if name in columns else name: texts[items] for name, texts in source.ids(level).items()}
+    return pd.DataFrame({**ids, **columns})

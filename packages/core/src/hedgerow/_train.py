@@ -1,0 +1,181 @@
+"""Starting and resuming a run."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import torch
+
+from . import _folder
+from ._errors import HedgerowError
+from ._files import PathLike
+from ._folder import RunFolder
+from ._formats import load, save
+from ._hardware import (
+    choose_device,
+    explaining_memory_errors,
+    free_bytes,
+    has_fast_bfloat16,
+    peak_memory_mb,
+    reusing_memory,
+)
+from ._pipeline import Inputs, Pipeline
+from ._plugins import install_hint
+from ._resolve import flatten, read_config, resolve, structure
+from ._run import Run, open_run
+from ._splits import Split
+from ._splits import split as make_split
+from ._store import IncidenceStore
+from ._table import SPLITS, TEST, TRAIN, VALID
+from ._trainer import Progress, Trainer
+
+log = logging.getLogger("hedgerow")
+OnEpoch = Callable[[Progress], None]
+# Stored activations may take this much of the free memory. The rest is for gradients and work in progress.
+_STORED_SHARE = 0.6
+
+
+def train(
+    data: Any,
+    *,
+    out: PathLike | None = None,
+    force: bool = False,
+    config: PathLike | None = None,
+    settings: Mapping[str, Any] | None = None,
+    on_epoch: OnEpoch | None = None,
+    **overrides: Any,
+) -> Run:
+    """Train a model and return its run.
+
+    Settings come from the preset, then `config`, then `settings`, then the keywords.
+
+    Args:
+        data: A hypergraph, or anything that `load` reads without options.
+        out: The run's folder. Without one, the run lives in memory only.
+        force: Replace a run that is already there.
+        config: A TOML file of settings.
+        settings: Settings as a mapping, which suits dotted keys such as "exchanger.pooling".
+        on_epoch: Called with a `Progress` after every epoch.
+        overrides: Settings such as `model`, `preset`, `seed`, `epochs` or `dropout`.
+    """
+    folder = None if out is None else RunFolder(out)
+    if folder:
+        folder.check_is_free(force)
+        if hint := install_hint("formats"):
+            raise HedgerowError(f"A run folder holds its data as HDF5. {hint} Install it, or leave out `out`.")
+    given = {**(read_config(config) if config else {}), **flatten(settings or {})}
+    given |= {key: value for key, value in overrides.items() if value is not None}
+    store = load(data).in_memory()
+    pipeline = Pipeline(resolve(store, given))
+    chosen = pipeline.settings.training
+    device = choose_device(chosen.device)
+    split = make_split(
+        store,
+        pipeline.task.level,
+        chosen.split,
+        shares=chosen.shares,
+        seed=chosen.seed,
+        valid_values=chosen.valid_values,
+        test_values=chosen.test_values,
+    )
+    with explaining_memory_errors():
+        inputs = pipeline.inputs(store, device, pipeline.fit(store, split))
+        _fit_to_machine(pipeline, inputs)
+        if folder:
+            with folder.starting() as fresh:
+                save(store, fresh.path / _folder.DATA)
+                fresh.write_state(_folder.FITTED, {**pipeline.state(), "split": split})
+                fresh.write_settings(pipeline.settings.flat())
+        return _train_to_end(pipeline, store, split, inputs, folder, on_epoch)
+
+
+def resume(path: PathLike, *, device: str | None = None, on_epoch: OnEpoch | None = None) -> Run:
+    """Continue a stopped run from its last checkpoint. On the same machine it ends as an unbroken run would."""
+    folder = RunFolder(path)
+    pipeline = Pipeline(structure(folder.read_settings()))
+    if folder.has(_folder.METRICS):
+        log.info("%s has already finished.", folder.path)
+        return open_run(path)
+    folder.remove_partial_files()
+    fitted = folder.read_state(_folder.FITTED)
+    pipeline.restore(fitted, None)
+    store = load(folder.path / _folder.DATA).in_memory()
+    with explaining_memory_errors():
+        inputs = pipeline.inputs(store, choose_device(device or pipeline.settings.training.device))
+        _fit_to_machine(pipeline, inputs)
+        return _train_to_end(pipeline, store, fitted["split"], inputs, folder, on_epoch)
+
+
+def _fit_to_machine(pipeline: Pipeline, inputs: Inputs) -> None:
+    """Settle the settings that were left to the machine."""
+    chosen, model, device = pipeline.settings.training, pipeline.network.model, inputs.batch.device
+    precision, recompute = chosen.precision, chosen.recompute
+    if precision == "auto":
+        precision = "bfloat16" if has_fast_bfloat16(device) else "float32"
+    if recompute == "auto":
+        stored = model.stored_bytes(inputs.batch, getattr(torch, precision).itemsize)
+        recompute = "on" if stored > _STORED_SHARE * (chosen.memory_gb * 2**30 or free_bytes(device)) else "off"
+    model.recompute = recompute == "on"
+    pipeline.settings = pipeline.settings.with_training(device=str(device), precision=precision, recompute=recompute)
+
+
+def _train_to_end(
+    pipeline: Pipeline,
+    store: IncidenceStore,
+    split: Split,
+    inputs: Inputs,
+    folder: RunFolder | None,
+    on_epoch: OnEpoch | None,
+) -> Run:
+    _log_plan(pipeline, split, inputs)
+    device, task = inputs.batch.device, pipeline.task
+    if device.type == "cuda":
+        torch.cuda.reset_peak_memory_stats(device)
+    trainer = Trainer(pipeline, store, split, inputs)
+    if folder and folder.has(_folder.CHECKPOINT):
+        trainer.restore(folder.read_state(_folder.CHECKPOINT))
+        log.info("Resuming after epoch %d.", len(trainer.history))
+    with reusing_memory():
+        trainer.fit(on_epoch, lambda t: folder.write_state(_folder.CHECKPOINT, t.state()) if folder else None)
+
+    outputs = pipeline.outputs(inputs, trainer.is_training)
+    if not outputs.isfinite().all():
+        raise HedgerowError(f"Training diverged: the outputs are not finite. Set lr below {trainer.settings.lr:g}.")
+    metrics: dict[str, Any] = {}
+    for part in (VALID, TEST):
+        items = torch.tensor(np.flatnonzero(split == part), device=device)
+        metrics[SPLITS[part]] = task.metrics(outputs[items], inputs.targets[items]) if len(items) else {}
+        if part == VALID and len(items):
+            task.calibrate(outputs[items], inputs.targets[items])
+    metrics |= {
+        "best_epoch": trainer.best_epoch,
+        "epochs": len(trainer.history),
+        "seconds_per_step": trainer.seconds_per_step,
+        "peak_memory_mb": peak_memory_mb(device),
+    }
+    run = Run(pipeline, store, split, metrics, trainer.history, folder, device)
+    run.save_results()
+    return run
+
+
+def _log_plan(pipeline: Pipeline, split: Split, inputs: Inputs) -> None:
+    chosen, level = pipeline.settings.training, pipeline.task.level
+    sizes = ", ".join(f"{(split == part).sum():,} {SPLITS[part]}" for part in (TRAIN, VALID, TEST))
+    weights = sum(parameter.numel() for parameter in pipeline.network.parameters())
+    log.info("Task: %s, on %s %ss (%s split).", chosen.task, sizes, level, chosen.split)
+    transforms = ", ".join(chosen.transforms) or "none"
+    log.info(
+        "Model: %s, preset %s, %s weights. Transforms: %s.",
+        chosen.model,
+        chosen.preset,
+        f"{weights:,}",
+        transforms,
+    )
+    recomputing = ", recomputing activations to save memory" if chosen.recompute == "on" else ""
+    path = pipeline.network.model.compute_path(inputs.batch)
+    log.info("Running on %s in %s with %s%s.", chosen.device, chosen.precision, path, recomputing)
+    if not (split == VALID).any():
+        log.warning("There are no validation labels, so the last epoch's weights will be kept.")

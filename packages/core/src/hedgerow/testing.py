@@ -1,0 +1,131 @@
+"""Checks of the plugin contracts, for a plugin's own tests. Each raises `AssertionError` with the broken rule."""
+
+import copy
+from collections.abc import Callable
+from typing import Any
+
+import attrs
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ._batch import Batch
+from ._exchanger import Exchanger, construct_exchanger
+from ._model import Model, Schema
+from ._network import Network
+from ._segments import Segments
+from ._store import Hypergraph
+from ._table import LEVELS, Level, Table
+
+__all__ = ["check_exchanger", "check_model"]
+
+_SEGMENT_SIZES = (3, 1, 0, 2, 17, 1, 130, 5, 0)
+
+
+def check_exchanger(
+    factory: Callable[..., Exchanger], *, width: int = 12, heads: int = 3, device: str = "cpu", **options: Any
+) -> None:
+    """Check shapes, equivariance, independence of segments, gradients, reloading and autocast."""
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+
+        def build() -> Any:
+            return construct_exchanger(factory, width, heads, 0.25, **options).to(device)
+
+        exchanger = build()
+        _require(isinstance(exchanger, Exchanger), "An exchanger must be a subclass of hedgerow.Exchanger.")
+        index = torch.arange(len(_SEGMENT_SIZES)).repeat_interleave(torch.tensor(_SEGMENT_SIZES))
+        index = index[torch.randperm(len(index))].to(device)
+        segments = Segments(index, len(_SEGMENT_SIZES))
+        x = torch.randn(len(index), width, device=device)
+
+        given = x.clone()
+        out = exchanger.eval()(given, segments)
+        _require(out.shape == x.shape, f"The output must have the input's shape {x.shape}, not {out.shape}.")
+        _require(torch.equal(given, x), "The input must not be changed.")
+        _require(bool(out.isfinite().all()), "The output must be finite, also beside empty segments.")
+        _require(torch.equal(out, exchanger(x, segments)), "Evaluation must not be random.")
+
+        rows, names = torch.randperm(len(x), device=device), torch.randperm(segments.count, device=device)
+        shuffled = exchanger(x[rows], Segments(names[index[rows]], segments.count))
+        _require_close(shuffled, out[rows], "Shuffling rows and segments must shuffle the output likewise.")
+        for segment in index.unique():
+            inside = index == segment
+            alone = exchanger(x[inside], Segments(torch.zeros_like(index[inside])))
+            _require_close(alone, out[inside], "A segment's output must not depend on the other segments.")
+
+        _check_reload(exchanger, build(), lambda module: module(x, segments))
+        _check_gradients(exchanger, exchanger.train()(x, segments))
+        with torch.autocast(x.device.type, torch.bfloat16):
+            rough = exchanger.eval()(x.bfloat16(), segments)
+        error = (rough.float() - out).norm() / out.norm().clamp(min=1e-6)
+        _require(bool(error < 0.1), "Under bfloat16 autocast the output must stay near the float32 one.")
+
+
+def check_model(model_class: Any, *, device: str = "cpu", **settings: Any) -> None:
+    """Check rows, order-blindness, gradients and reloading at all three levels.
+
+    The hypergraph has more hyperedges than nodes, an isolated node, an empty hyperedge, two identical
+    hyperedges and a repeated member.
+    """
+    members = [[0], [1], [0, 1], [1, 0], [2, 3, 3], [], [0, 1, 2, 3, 4], [4, 2]]
+    random = np.random.default_rng(0)
+    hyperedge, node = np.array([(e, v) for e, nodes in enumerate(members) for v in nodes]).T
+    counts = {"nodes": 6, "hyperedges": len(members), "incidences": len(node)}
+    tables: dict[str, Any] = {name: Table(n, features=random.normal(size=(n, 5))) for name, n in counts.items()}
+    data = Hypergraph(hyperedge, node, **tables)
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        for level in LEVELS:
+            _check_model_at(level, data, model_class, model_class.Settings(**settings), device)
+
+
+def _check_model_at(level: Level, data: Hypergraph, model_class: Any, settings: Any, device: str) -> None:
+    def build() -> Network:
+        model = model_class(Schema.of(data, level), settings)
+        _require(isinstance(model, Model), "A model must be a subclass of hedgerow.Model.")
+        return Network(model, Schema.of(data, level), 3).to(device)
+
+    def outputs(network: Any, hypergraph: Hypergraph = data) -> Any:
+        return network(Batch.of(hypergraph, network.model.virtual, device=device))[0]
+
+    network = build().eval()
+    out = outputs(network)
+    _require(out.shape == (data.count(level), 3), f"There must be one row per {level}, not {len(out)}.")
+    _require(bool(out.isfinite().all()), f"The {level} outputs must be finite.")
+
+    # A tied model has weights for each node and hyperedge, so only its incidences can change places.
+    random = np.random.default_rng(1)
+    movable = ["incidence"] if network.model.tied else LEVELS
+    order = {at: random.permutation(data.count(at)) if at in movable else np.arange(data.count(at)) for at in LEVELS}
+    changes: dict[str, Any] = {f"{at}s": data.table(at).take(order[at]) for at in LEVELS}
+    changes |= {f"{s}_index": np.argsort(order[s])[data.index(s)[order["incidence"]]] for s in ("node", "hyperedge")}
+    shuffled = outputs(network, attrs.evolve(data, **changes))
+    _require_close(shuffled, out[order[level]], f"Shuffling the data must shuffle the {level} outputs likewise.")
+
+    _check_reload(network, build(), outputs)
+    if level == "node":  # at other levels a model may have parts that nothing reads
+        out, own_loss = network.train()(Batch.of(data, network.model.virtual, device=device))
+        _check_gradients(network, out if own_loss is None else out + own_loss)
+
+
+def _check_reload(module: nn.Module, fresh: nn.Module, run: Callable[[Any], Tensor]) -> None:
+    fresh.load_state_dict(copy.deepcopy(module.state_dict()))
+    _require_close(run(fresh.eval()), run(module.eval()), "All that was drawn at random must be in the state dict.")
+
+
+def _check_gradients(module: nn.Module, out: Tensor) -> None:
+    if out.requires_grad:
+        out.backward(torch.randn_like(out))  # type: ignore[no-untyped-call]
+    for name, parameter in module.named_parameters():
+        has_one = parameter.grad is not None and bool(parameter.grad.isfinite().all())
+        _require(has_one or not parameter.requires_grad, f"The parameter {name} must get a finite gradient.")
+
+
+def _require(holds: bool, rule: str) -> None:
+    if not holds:
+        raise AssertionError(rule)
+
+
+def _require_close(actual: Tensor, expected: Tensor, rule: str) -> None:
+    torch.testing.assert_close(actual, expected, rtol=1e-3, atol=1e-4, msg=lambda detail: f"{rule}\n{detail}")

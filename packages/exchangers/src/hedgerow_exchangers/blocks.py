@@ -1,0 +1,42 @@
+"""Cutting a grouping into blocks of whole segments, small enough to stay in cache from LayerNorm to output."""
+
+import itertools
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hedgerow import Segments
+
+from .ops.layout import Layout, arrange
+
+
+class Block(NamedTuple):
+    """The batch's `rows` that start at `position` in the whole layout, and their own layout once gathered."""
+
+    rows: Tensor
+    position: int
+    layout: Layout
+
+
+def blocks_of(segments: Segments, threshold: float, height: int, read: range | None) -> list[Block]:
+    """Blocks of about `height` rows, or of one longer segment, leaving out segments with no row in `read`."""
+    return segments.cached(("blocks", threshold, height, read), lambda: _cut(segments, threshold, height, read))
+
+
+def _cut(segments: Segments, threshold: float, height: int, read: range | None) -> list[Block]:
+    read_index = segments.index if read is None else segments.index[read.start : read.stop]
+    whole = arrange(segments, threshold, read_index.bincount(minlength=segments.count) > 0)
+    offsets, total = whole.offsets.cpu().numpy(), len(whole.order)
+    goals = np.linspace(0, total, -(-total // height) + 1)
+    cuts = np.unique(np.searchsorted(offsets, goals, "right") - 1).tolist()
+    in_place = torch.arange(np.diff(offsets[cuts]).max(initial=0), device=whole.order.device)
+    blocks = []
+    for first, end in itertools.pairwise(cuts):
+        start, stop = int(offsets[first]), int(offsets[end])
+        exact = min(max(whole.exact_segments - first, 0), end - first)
+        own_offsets = whole.offsets[first : end + 1] - start
+        layout = Layout(in_place[: stop - start], own_offsets, exact, int(offsets[first + exact]) - start)
+        blocks.append(Block(whole.order[start:stop], start, layout))
+    return blocks

@@ -1,0 +1,135 @@
+"""residual + Σ Attention(LN(x)) as one operation, with its gradient written by hand.
+
+Each block of rows goes through LayerNorm, the Q, K, V product, attention and the output product while it is
+in cache. Only x, each block's qkv and its mixed values are kept for the backward pass, or with `recompute`
+x alone.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from hedgerow import Segments
+
+from .attention import Attention
+from .blocks import Block, blocks_of
+from .ops import backends
+from .ops.dropout import draw_seed
+from .ops.problem import Problem
+
+# Elements of x per block. A CPU wants its cache to hold a block, and a GPU wants few launches.
+_BLOCK_ELEMENTS = {"cpu": 2**19, "cuda": 2**25}
+_HAS_ONEDNN = torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available()  # type: ignore[no-untyped-call]
+
+
+class _Weights(NamedTuple):
+    gain: Tensor
+    shift: Tensor
+    qkv: Tensor
+    output: Tensor
+    bias: Tensor
+
+
+class _Branch(NamedTuple):
+    attention: Attention
+    eps: float
+    blocks: list[Block]
+    dropout: float
+    seed: Tensor
+
+    def problem(self, qkv: Tensor, block: Block) -> Problem:
+        heads, head_width = self.attention.heads, self.attention.head_width
+        seed = self.seed + block.position * heads if self.dropout else self.seed
+        qkv = qkv.view(-1, 3, heads, head_width)
+        return Problem(qkv, None, self.attention.projection, block.layout, head_width**-0.5, self.dropout, seed)
+
+
+def add_attention(
+    residual: Tensor,
+    x: Tensor,
+    branches: Sequence[tuple[nn.LayerNorm, Attention, Segments]],
+    dtype: torch.dtype,
+    read: range | None,
+    recompute: bool,
+) -> Tensor:
+    height = max(1, _BLOCK_ELEMENTS[x.device.type] // x.shape[1])
+    plans, weights = [], []
+    for norm, attention, segments in branches:
+        dropout = attention.dropout if attention.training else 0.0
+        blocks = blocks_of(segments, attention.threshold, height, read)
+        plans.append(_Branch(attention, norm.eps, blocks, dropout, draw_seed(dropout, x.device)))
+        weights += [norm.weight, norm.bias, attention.qkv.weight, attention.output.weight, attention.output.bias]
+    keep = torch.is_grad_enabled() and not recompute
+    with torch.autocast(x.device.type, enabled=False):
+        out: Tensor = _AddAttention.apply(
+            plans, dtype, keep, None if residual is x else residual, x.contiguous(), *weights
+        )
+    return out
+
+
+def _product(a: Tensor, b: Tensor) -> Tensor:
+    """a bᵀ. In float32, torch would use MKL, which leaves half of an AMD core's vector width idle."""
+    if a.is_cpu and a.dtype == torch.float32 and _HAS_ONEDNN:
+        product: Tensor = torch.ops.mkldnn._linear_pointwise(a, b, None, "none", [], "")
+        return product
+    return F.linear(a, b)
+
+
+def _by_branch(flat: Sequence[Tensor]) -> list[_Weights]:
+    size = len(_Weights._fields)
+    return [_Weights(*flat[start : start + size]) for start in range(0, len(flat), size)]
+
+
+class _AddAttention(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any,
+        branches: list[_Branch],
+        dtype: torch.dtype,
+        keep: bool,
+        residual: Tensor | None,
+        x: Tensor,
+        *flat: Tensor,
+    ) -> Tensor:
+        kernels, kept = backends.kernels_for(x.device, dtype), []
+        out = (x if residual is None else residual).to(torch.float32, copy=True, memory_format=torch.contiguous_format)
+        for branch, w in zip(branches, _by_branch(flat), strict=True):
+            w_qkv, w_output = w.qkv.to(dtype), w.output.to(dtype)
+            for block in branch.blocks:
+                qkv = _product(kernels.rows.normalise(x, block.rows, w.gain, w.shift, branch.eps, dtype), w_qkv)
+                mixed, log_normaliser = kernels.forward(branch.problem(qkv, block))
+                kernels.rows.add(out, block.rows, _product(mixed.flatten(1), w_output), w.bias)
+                if keep:
+                    kept += [qkv, mixed, log_normaliser]
+        ctx.save_for_backward(x, *flat, *kept)
+        ctx.branches, ctx.dtype, ctx.weight_count, ctx.x_is_residual = branches, dtype, len(flat), residual is None
+        return out
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
+        x, *saved = ctx.saved_tensors
+        flat, kept, dtype = saved[: ctx.weight_count], iter(saved[ctx.weight_count :]), ctx.dtype
+        kernels, d_out = backends.kernels_for(x.device, dtype), d_out.contiguous()
+        d_x = d_out.clone() if ctx.x_is_residual else torch.zeros_like(x)
+        d_flat = [torch.zeros_like(weight) for weight in flat]
+        with torch.autocast(x.device.type, enabled=False):
+            for branch, w, d in zip(ctx.branches, _by_branch(flat), _by_branch(d_flat), strict=True):
+                w_qkv, w_output = w.qkv.to(dtype), w.output.to(dtype)
+                for block in branch.blocks:
+                    z = kernels.rows.normalise(x, block.rows, w.gain, w.shift, branch.eps, dtype)
+                    qkv = next(kept, None)
+                    problem = branch.problem(_product(z, w_qkv) if qkv is None else qkv, block)
+                    mixed, log_normaliser = kernels.forward(problem) if qkv is None else (next(kept), next(kept))
+
+                    d_y, d_bias = kernels.rows.take(d_out, block.rows, dtype)
+                    d_mixed = _product(d_y, w_output.T).view_as(mixed)
+                    d_qkv = kernels.backward(problem, mixed, log_normaliser, d_mixed, None)[0].flatten(1)
+                    d_z = _product(d_qkv, w_qkv.T)
+                    d_gain, d_shift = kernels.rows.normalise_backward(d_z, x, block.rows, w.gain, branch.eps, d_x)
+                    d_output = _product(d_y.T, mixed.flatten(1).T)
+                    torch._foreach_add_(list(d), [d_gain, d_shift, _product(d_qkv.T, z.T), d_output, d_bias])
+        return None, None, None, None if ctx.x_is_residual else d_out, d_x, *d_flat

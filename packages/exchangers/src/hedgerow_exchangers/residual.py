@@ -1,0 +1,74 @@
+"""The step that models build from exchangers: normalise, exchange, and add to a residual stream."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
+
+from hedgerow import Exchanger, Segments
+
+from .attention import Attention, Performer, Switch
+from .fused import add_attention
+from .ops import backends
+
+
+class NormedExchanger(nn.Module):
+    """An exchanger behind its own LayerNorm."""
+
+    def __init__(self, width: int, exchanger: Exchanger) -> None:
+        super().__init__()
+        self.norm = nn.LayerNorm(width)
+        self.exchanger = exchanger
+
+    def forward(self, x: Tensor, segments: Segments) -> Tensor:
+        out: Tensor = self.exchanger(self.norm(x).to(compute_dtype(x)), segments)
+        return out
+
+    @property
+    def can_fuse(self) -> bool:
+        """A subclass may have changed `forward`, so only the built-in types count."""
+        return type(self.exchanger) in (Attention, Performer, Switch)
+
+
+def compute_dtype(x: Tensor) -> torch.dtype:
+    """The dtype of matrix products on `x`, under any autocast."""
+    if x.dtype == torch.float32 and torch.is_autocast_enabled(x.device.type):
+        return torch.get_autocast_dtype(x.device.type)
+    return x.dtype
+
+
+def add_exchanged(
+    residual: Tensor,
+    x: Tensor,
+    branches: Sequence[tuple[NormedExchanger, Segments]],
+    *,
+    read: range | None = None,
+    recompute: bool = False,
+) -> Tensor:
+    """residual + Σ branch(x, segments).
+
+    Args:
+        residual: The stream to add to, `[rows, width]`. It may be `x` itself.
+        x: What every branch reads.
+        branches: Each exchanger with its grouping.
+        read: If given, only these rows of the result need be right.
+        recompute: Redo the work in the backward pass instead of storing it.
+    """
+    dtype, fused = compute_dtype(x), list[Any]()
+    has_kernels = backends.has_kernels(x.device, dtype) and not torch.compiler.is_compiling()
+    for branch, segments in branches:
+        weight = branch.norm.weight
+        if x.shape != residual.shape or x.shape != (len(segments.index), len(weight)):
+            raise ValueError(
+                f"Expected [{len(segments.index)}, {len(weight)}] rows, not {x.shape} and {residual.shape}."
+            )
+        is_plain = x.dtype == weight.dtype == torch.float32 and x.device == weight.device == segments.index.device
+        if has_kernels and is_plain and branch.can_fuse:
+            fused.append((branch.norm, branch.exchanger, segments))
+        elif recompute:
+            residual = residual + checkpoint(branch, x, segments, use_reentrant=False)
+        else:
+            residual = residual + branch(x, segments)
+    return add_attention(residual, x, fused, dtype, read, recompute) if fused else residual

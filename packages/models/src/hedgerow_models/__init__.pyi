@@ -1,0 +1,2 @@
+from .hmp import HMP as HMP
+from .hmp import HMPSettings as HMPSettings

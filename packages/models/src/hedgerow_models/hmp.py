@@ -1,0 +1,135 @@
+"""HMP: hypergraph-native message passing, with one state for each incidence."""
+
+import attrs
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from hedgerow import (
+    Batch,
+    ExchangerChoice,
+    FeatureLinear,
+    HedgerowError,
+    Model,
+    Schema,
+    Side,
+    States,
+    Virtual,
+    at_least,
+    exchanger_field,
+    rate,
+)
+from hedgerow_exchangers import NormedExchanger, add_exchanged, describe_path
+
+
+@attrs.frozen(kw_only=True)
+class HMPSettings:
+    """The width is `heads × head_width`.
+
+    Attributes:
+        exchanger: The exchanger within hyperedges, and within nodes unless `node_exchanger` is set.
+        virtual_node_incidences: By default on exactly when nodes are labelled.
+        virtual_hyperedge_incidences: By default on exactly when hyperedges are labelled.
+    """
+
+    layers: int = at_least(0, default=2)
+    heads: int = at_least(1, default=4)
+    head_width: int = at_least(1, default=16)
+    dropout: float = rate(default=0.1)
+    input_dropout: float = rate(default=0.1)
+    exchanger: ExchangerChoice = exchanger_field("switch")
+    node_exchanger: ExchangerChoice | None = exchanger_field(None)
+    virtual_node_incidences: bool | None = None
+    virtual_hyperedge_incidences: bool | None = None
+
+
+class HMP(Model):
+    """H = Lin(Drop(GELU(Lin(B)))) + f₀ᵛ(Lin(Drop(X))) + f₀ᵉ(Lin(Drop(E))), then L times H += fᵛ(H) + fᵉ(H).
+
+    B, X and E are the features of incidences, nodes and hyperedges, and a missing one drops its term.
+    Each fᵛ exchanges within hyperedges and each fᵉ within nodes, behind its own LayerNorm.
+    """
+
+    Settings = HMPSettings
+    levels = ("incidence",)
+    takes_sparse = True
+
+    def __init__(self, schema: Schema, settings: HMPSettings | None = None) -> None:
+        super().__init__()
+        settings = settings or HMPSettings()
+        width = self.width = settings.heads * settings.head_width
+        self.hops = settings.layers + 1
+        node, hyperedge = settings.virtual_node_incidences, settings.virtual_hyperedge_incidences
+        self.virtual = Virtual(
+            node=schema.level == "node" if node is None else node,
+            hyperedge=schema.level == "hyperedge" if hyperedge is None else hyperedge,
+        )
+        self.has_type_code = self.virtual.node or self.virtual.hyperedge
+        if not schema.features and not self.has_type_code:
+            raise HedgerowError("HMP has no features to start from. Add some, as with --set transforms=sizes.")
+
+        def within(side: Side) -> NormedExchanger:
+            choice = (settings.node_exchanger if side == "node" else None) or settings.exchanger
+            return NormedExchanger(width, choice.build(width, heads=settings.heads, dropout=settings.dropout))
+
+        attributes = schema.features.get("incidence", 0) + 2 * self.has_type_code
+        self.encode_incidences = (
+            nn.Sequential(nn.Linear(attributes, width), nn.GELU(), FeatureLinear(width, width, settings.input_dropout))
+            if attributes
+            else None
+        )
+        self.featured_sides = [side for side in _ACROSS if side in schema.features]
+        self.encode = nn.ModuleDict(
+            {side: FeatureLinear(schema.features[side], width, settings.input_dropout) for side in self.featured_sides}
+        )
+        self.spread = nn.ModuleDict({side: within(_ACROSS[side]) for side in self.featured_sides})
+        self.within_hyperedges = nn.ModuleList(within("hyperedge") for _ in range(settings.layers))
+        self.within_nodes = nn.ModuleList(within("node") for _ in range(settings.layers))
+
+    def forward(self, batch: Batch) -> States:
+        h = self._encoded_incidences(batch)
+        for side in self.featured_sides:
+            x = batch.by(side).broadcast(self._encoded(side, batch).to(h.dtype))
+            h = add_exchanged(h, x, [(self.spread[side], batch.by(_ACROSS[side]))], recompute=self.recompute)
+        for k, (f_v, f_e) in enumerate(zip(self.within_hyperedges, self.within_nodes, strict=True), 1):
+            read = batch.read if k == len(self.within_nodes) else None
+            branches = [(f_v, batch.by_hyperedge), (f_e, batch.by_node)]
+            h = add_exchanged(h, h, branches, read=read, recompute=self.recompute)
+        return States(incidence=h)
+
+    def _encoded_incidences(self, batch: Batch) -> Tensor:
+        rows, like = len(batch.by_node.index), next(self.parameters())
+        if self.encode_incidences is None:
+            return like.new_zeros(rows, self.width)
+        attributes = []
+        if "incidence" in batch.features:
+            attributes.append(F.pad(batch.dense("incidence").to(like), (0, 0, 0, rows - batch.counts["incidence"])))
+        if self.has_type_code:
+            code = like.new_zeros(rows, 2)
+            for column, kind in enumerate((batch.rows("hyperedge"), batch.rows("node"))):
+                code[kind.start : kind.stop, column] = 1
+            attributes.append(code)
+        encoded: Tensor = self.encode_incidences(torch.cat(attributes, 1))
+        return encoded.to(like.dtype)
+
+    def _encoded(self, side: Side, batch: Batch) -> Tensor:
+        """Virtual nodes and hyperedges have zero features, so they get the bias."""
+        real = self.encode[side](batch.features[side])
+        return torch.cat([real, self.encode[side].bias.expand(batch.by(side).count - len(real), -1)])
+
+    def head(self, width: int, outputs: int) -> nn.Module:
+        return nn.Sequential(nn.LayerNorm(width), nn.Linear(width, outputs))
+
+    def stored_bytes(self, batch: Batch, itemsize: int) -> int:
+        """Each exchanger keeps Q, K, V and its mixed values, and each layer its float32 input."""
+        exchangers = [module for module in self.modules() if isinstance(module, NormedExchanger)]
+        per_element = sum(2 + (4 * itemsize if module.can_fuse else 8 * itemsize) for module in exchangers)
+        return len(batch.by_node.index) * self.width * (per_element + 3 * itemsize)
+
+    def compute_path(self, batch: Batch) -> str:
+        if any(isinstance(module, NormedExchanger) and module.can_fuse for module in self.modules()):
+            return describe_path(batch.device, next(self.parameters()).dtype)
+        return super().compute_path(batch)
+
+
+_ACROSS: dict[Side, Side] = {"node": "hyperedge", "hyperedge": "node"}
