@@ -8,14 +8,43 @@ from hedgerow import Format, IncidenceStore, Transform, hookimpl
 
 @hookimpl
 def hedgerow_formats() -> Mapping[str, type[Format]]:
-    from ._formats import content_edges, cornell, hdf5, hypergcn, whatsnet
+    from ._formats import (
+        cat_edge,
+        content_edges,
+        cornell,
+        hdf5,
+        hif,
+        hmetis,
+        hypergcn,
+        objects,
+        simplices,
+        table,
+        whatsnet,
+        xgi,
+        yelp,
+    )
 
     return {
         "hdf5": hdf5.Hdf5,
+        "csv": table.Csv,
+        "tsv": table.Tsv,
+        "parquet": table.Parquet,
+        "xlsx": table.Xlsx,
+        "table": table.AnyTable,
+        # Before HIF, which takes every other .json file.
+        "xgi": xgi.Xgi,
+        "hif": hif.Hif,
+        "hmetis": hmetis.Hmetis,
+        "simplices": simplices.Simplices,
+        "cat-edge": cat_edge.CatEdge,
+        "yelp": yelp.Yelp,
         "whatsnet": whatsnet.Whatsnet,
         "cornell": cornell.Cornell,
         "content-edges": content_edges.ContentEdges,
         "hypergcn": hypergcn.HyperGcn,
+        "sets": objects.Sets,
+        "scipy": objects.Scipy,
+        "hyperedge-index": objects.HyperedgeIndex,
     }
 
 
@@ -30,9 +59,10 @@ def hedgerow_datasets() -> Mapping[str, Callable[..., IncidenceStore]]:
 
 @hookimpl
 def hedgerow_transforms() -> Mapping[str, type[Transform]]:
-    from ._transforms import centralities, label_noise, random_walk, within_order
+    from ._transforms import centralities, columns, label_noise, random_walk, within_order
 
     return {
+        "columns": columns.Columns,
         "centralities": centralities.Centralities,
         "within-order": within_order.WithinOrder,
         "random-walk": random_walk.RandomWalk,

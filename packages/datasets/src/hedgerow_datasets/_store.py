@@ -149,9 +149,7 @@ class Hdf5Store(IncidenceStore):
         def read() -> Any:
             from scipy.sparse import csr_array
 
-            data, indices, indptr = (
-                self._arrays[f"{level}/features/{part}"] for part in ("data", "indices", "indptr")
-            )
+            data, indices, indptr = (self._arrays[f"{level}/features/{part}"] for part in ("data", "indices", "indptr"))
             matrix = csr_array((data, indices, indptr), shape=(self.count(level), width))
             matrix.check_format()
             return matrix

@@ -53,14 +53,10 @@ def without_repeats(
     kept = np.sort(np.unique(hyperedge_index * nodes.count + node_index, return_index=True)[1])
     if repeats := len(node_index) - len(kept):
         metadata["notes"] = [f"Merged {repeats} repeated members, as the published protocol does."]
-    return Hypergraph(
-        hyperedge_index[kept], node_index[kept], nodes=nodes, hyperedges=hyperedges, metadata=metadata
-    )
+    return Hypergraph(hyperedge_index[kept], node_index[kept], nodes=nodes, hyperedges=hyperedges, metadata=metadata)
 
 
-def node_benchmark(
-    hyperedge_index: Indices, node_index: Indices, nodes: Table, hyperedges: Table
-) -> Hypergraph:
+def node_benchmark(hyperedge_index: Indices, node_index: Indices, nodes: Table, hyperedges: Table) -> Hypergraph:
     """A hypergraph under the protocol of the node-classification papers."""
     settings = {"split": "random", "shares": [0.5, 0.25, 0.25]}
     return without_repeats(hyperedge_index, node_index, nodes, hyperedges, settings=settings)

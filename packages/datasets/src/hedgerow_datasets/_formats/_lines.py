@@ -13,18 +13,14 @@ from numpy.typing import NDArray
 from hedgerow import Categorical, HedgerowError, Indices
 
 
-def read_text(path: Path) -> str:
+def read_lines(path: Path) -> list[str]:
     try:
-        return path.read_text(encoding="utf-8-sig")
+        text = path.read_text(encoding="utf-8-sig").rstrip()
     except UnicodeError as error:
         raise HedgerowError(f"{path} is not UTF-8 text ({error}). Save it as UTF-8.") from error
-
-
-def read_lines(path: Path, *, may_be_empty: bool = False) -> list[str]:
-    text = read_text(path).rstrip()
-    if not text and not may_be_empty:
+    if not text:
         raise HedgerowError(f"{path} is empty. Fetch or export it again.")
-    return text.split("\n") if text else []
+    return text.split("\n")
 
 
 class NumberLines(NamedTuple):
@@ -58,6 +54,13 @@ class NumberLines(NamedTuple):
                     "Correct the line, or check --format."
                 ) from None
         return cls(path, values, line, sizes, numbering)
+
+    def lines_between(self, start: int, stop: int) -> NumberLines:
+        inside = slice(*np.searchsorted(self.line, [start, stop]))
+        lines = slice(start, stop)
+        return NumberLines(
+            self.path, self.values[inside], self.line[inside] - start, self.sizes[lines], self.numbering[lines]
+        )
 
     def fault(self, line: int | np.integer, problem: str) -> HedgerowError:
         return HedgerowError(f"{self.path}, line {self.numbering[line]}: {problem}. Correct the file.")

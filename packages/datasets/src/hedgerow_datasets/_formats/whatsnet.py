@@ -55,8 +55,6 @@ def _read_split(path: Path, keys: NDArray[np.str_]) -> NDArray[np.int8] | None:
             row = row_of.get(key := line.strip().strip("'"))
             if row is None or split[row] not in (0, SPLITS.index(part)):
                 problem = f"is not in {path.name}" if row is None else "is also for validation"
-                raise HedgerowError(
-                    f"{listing}, line {number}: hyperedge {key!r} {problem}. Remove the line."
-                )
+                raise HedgerowError(f"{listing}, line {number}: hyperedge {key!r} {problem}. Remove the line.")
             split[row] = SPLITS.index(part)
     return split if split.any() else None

@@ -19,9 +19,7 @@ def extract(archive: Path, names: Collection[str], folder: Path) -> None:
         for name, size, content in _members(archive, names):
             if size > MAX_FILE_BYTES:
                 limit = MAX_FILE_BYTES >> 30
-                raise HedgerowError(
-                    f"{name} in {archive} is over the limit of {limit} GiB. Unpack it yourself."
-                )
+                raise HedgerowError(f"{name} in {archive} is over the limit of {limit} GiB. Unpack it yourself.")
             with atomic_write(folder / name, force=True) as scratch, scratch.open("wb") as copy:
                 shutil.copyfileobj(content, copy)
     except (tarfile.TarError, zipfile.BadZipFile, lzma.LZMAError, EOFError) as error:

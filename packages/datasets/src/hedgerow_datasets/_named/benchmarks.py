@@ -27,9 +27,7 @@ def load_benchmark(name: str) -> IncidenceStore:
             # Two processes may both get here. They write the same bytes, and the last rename wins.
             save(_read(name, raw), stored, force=True)
     except OSError as error:
-        raise HedgerowError(
-            f"Cannot load {name}: {error}. Check HEDGEROW_DATA and HEDGEROW_CACHE."
-        ) from error
+        raise HedgerowError(f"Cannot load {name}: {error}. Check HEDGEROW_DATA and HEDGEROW_CACHE.") from error
     return load(stored)
 
 
@@ -70,6 +68,4 @@ def _read(name: str, raw: dict[str, Path]) -> IncidenceStore:
                 shutil.copyfile(path, Path(gathered, path.name))
         graph = load(gathered if len(folders) > 1 else folders.pop(), format=benchmark.format).in_memory()
     notes = [*graph.metadata.get("notes", []), *benchmark.metadata.get("notes", [])]
-    return attrs.evolve(
-        graph, metadata={**graph.metadata, **benchmark.metadata, "name": name, "notes": notes}
-    )
+    return attrs.evolve(graph, metadata={**graph.metadata, **benchmark.metadata, "name": name, "notes": notes})

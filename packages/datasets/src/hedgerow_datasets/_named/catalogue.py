@@ -9,8 +9,7 @@ _LEGCN = f"{_GITHUB}/ycq091044/LEGCN/01382b96e088aa26f0b86454051a01874a5b7027/da
 _MODULARITY = f"{_GITHUB}/PhilChodrow/HypergraphModularity/f43f6ed7cbe4f774dc9aeccb903547de40475d8b/data"
 _WHATSNET = f"{_GITHUB}/young917/EdgeDependentNodeLabel/de5e0c790836826505f3a19a5a5c197643e473f6/dataset"
 _CONHD = (
-    f"{_GITHUB}/zhengyijia/CoNHD/02212eaef598ac2dbb175bd3df5687be03474b5c"
-    "/dataset/edge_dependent_node_classification"
+    f"{_GITHUB}/zhengyijia/CoNHD/02212eaef598ac2dbb175bd3df5687be03474b5c/dataset/edge_dependent_node_classification"
 )
 _COOKING = f"{_GITHUB}/vpoulin/example-vectorization/06ff60c41517ef2fbe1d97cdd795c065359fc313/data"
 _ALLSET = f"{_GITHUB}/jianhao2016/AllSet/6281a2f1a91f6f26040777bb0b2578fc035dc57a/data"
@@ -34,9 +33,7 @@ def _hypergcn(folder: str) -> Benchmark:
 
 
 def _legcn(stem: str, **metadata: Any) -> Benchmark:
-    return Benchmark(
-        "content-edges", _under(f"{_LEGCN}/{stem}", f"{stem}.edges", f"{stem}.content"), metadata
-    )
+    return Benchmark("content-edges", _under(f"{_LEGCN}/{stem}", f"{stem}.edges", f"{stem}.content"), metadata)
 
 
 def _cornell(stem: str, *extras: str) -> Benchmark:
@@ -49,9 +46,7 @@ def _cornell(stem: str, *extras: str) -> Benchmark:
 
 
 def _whatsnet(folder: str, split_suffix: str = "") -> Benchmark:
-    splits = {
-        f"{part}_hindex_0.txt": f"{folder}/{part}_hindex{split_suffix}.txt" for part in ("valid", "test")
-    }
+    splits = {f"{part}_hindex_0.txt": f"{folder}/{part}_hindex{split_suffix}.txt" for part in ("valid", "test")}
     return Benchmark("whatsnet", _under(folder, "hypergraph.txt", "hypergraph_pos.txt") | splits)
 
 
@@ -72,19 +67,14 @@ CATALOGUE = {
     "ntu2012": _legcn("NTU2012"),
     "modelnet40": _legcn("ModelNet40"),
     "20newsgroups": _legcn("20newsW100"),
-    "zoo": _legcn(
-        "zoo", notes=["Zoo leaks its labels: hyperedges 137 to 143 are exactly the seven classes."]
-    ),
+    "zoo": _legcn("zoo", notes=["Zoo leaks its labels: hyperedges 137 to 143 are exactly the seven classes."]),
     "congress": _cornell("congress-bills"),
     "senate": _cornell("senate-committees", "node-names"),
     "house": _cornell("house-committees", "node-names"),
     "walmart": _cornell("walmart-trips"),
     "yelp": Benchmark(
         "yelp",
-        {
-            f"yelp_restaurant_{part}.csv": f"{_ALLSET}/raw_data/AllSet_all_raw_data.zip"
-            for part in _YELP_FILES
-        },
+        {f"yelp_restaurant_{part}.csv": f"{_ALLSET}/raw_data/AllSet_all_raw_data.zip" for part in _YELP_FILES},
     ),
     "coauth-dblp": _whatsnet(f"{_WHATSNET}/DBLP", "_0"),
     "stack-biology": _whatsnet(f"{_WHATSNET}/StackOverflowBiology", "_0"),

@@ -23,9 +23,7 @@ def download(dataset: str, name: str, url: str) -> Path:
         log.warning("No checksum is known for %s, so its download is not verified.", url)
     source = pooch.Pooch(folder, "", {fetched: checksum}, {fetched: url}, retry_if_failed=_RETRIES)
     try:
-        source.fetch(
-            fetched, downloader=pooch.HTTPDownloader(progressbar=_Progress(fetched), chunk_size=2**16)
-        )
+        source.fetch(fetched, downloader=pooch.HTTPDownloader(progressbar=_Progress(fetched), chunk_size=2**16))
     except (OSError, ValueError) as error:
         cause = "its checksum is not the known one" if "SHA256" in str(error) else error
         raise HedgerowError(
@@ -51,9 +49,7 @@ class _Progress:
     def update(self, size: int) -> None:
         before, self.done = self.done, min(self.done + size, self.total)
         if not self.finished and self.total and 4 * self.done // self.total > 4 * before // self.total:
-            log.info(
-                "Downloading %s: %.0f%% of %.1f MB", self.name, 100 * self.done / self.total, self.total / 1e6
-            )
+            log.info("Downloading %s: %.0f%% of %.1f MB", self.name, 100 * self.done / self.total, self.total / 1e6)
 
     def reset(self) -> None:
         self.finished = True

@@ -35,9 +35,7 @@ def random_walks(store: IncidenceStore, walks: int, length: int, seed: int) -> N
     edge = incidence.indices
     pull_of_others = np.where(sizes[edge] > 1, (transposed @ pull)[edge] - np.repeat(pull, degrees), 0)
     hyperedges, members = (
-        _Lists(
-            lists.indptr.astype(np.int64), lists.indices.astype(np.int64), np.append(0, np.cumsum(weights))
-        )
+        _Lists(lists.indptr.astype(np.int64), lists.indices.astype(np.int64), np.append(0, np.cumsum(weights)))
         for lists, weights in [
             (incidence, pull_of_others / sizes[edge]),
             (transposed, pull[transposed.indices]),
@@ -64,9 +62,7 @@ def _walk(paths: NDArray[np.int32], hyperedges: _Lists, members: _Lists, random:
                 there = here
                 while there == here:
                     there = _draw(members, hyperedge, random.random())
-                if step == 1 or _bias_exceeds(
-                    random.random() * _BIAS_FAR, path[step - 2], here, there, hyperedges
-                ):
+                if step == 1 or _bias_exceeds(random.random() * _BIAS_FAR, path[step - 2], here, there, hyperedges):
                     break
             path[step] = there
 
@@ -89,9 +85,7 @@ def _bias_exceeds(threshold: float, before: int, here: int, there: int, hyperedg
     if len(few) > len(many):
         few, many = many, few
     for hyperedge in few:
-        if _holds(many, hyperedge) and (
-            threshold >= _BIAS_NEIGHBOUR or _holds(_list_of(hyperedges, here), hyperedge)
-        ):
+        if _holds(many, hyperedge) and (threshold >= _BIAS_NEIGHBOUR or _holds(_list_of(hyperedges, here), hyperedge)):
             return False
     return True
 

@@ -55,9 +55,7 @@ def centralities(store: IncidenceStore, eigenvector: Eigenvector = "weighted") -
         adjacency = weighted if eigenvector == "weighted" else _unweighted_expansion(incidence)
         nodes = store.count("node")
         degree = store.grouping("node").sizes
-        return np.column_stack(
-            [degree, _eigenvector(adjacency, nodes), _pagerank(weighted, nodes), _coreness(store)]
-        )
+        return np.column_stack([degree, _eigenvector(adjacency, nodes), _pagerank(weighted, nodes), _coreness(store)])
 
     if not store.count("node"):
         return np.zeros((0, 4))
@@ -109,9 +107,7 @@ def _pagerank(adjacency: Operator, nodes: int) -> Vector:
     share = np.divide(1, strength, out=np.zeros(nodes), where=~dangling)
 
     def step(x: Vector) -> Vector:
-        return np.asarray(
-            _DAMPING * (adjacency(x * share) + x[dangling].sum() / nodes) + (1 - _DAMPING) / nodes
-        )
+        return np.asarray(_DAMPING * (adjacency(x * share) + x[dangling].sum() / nodes) + (1 - _DAMPING) / nodes)
 
     return _iterate(step, nodes)
 

@@ -46,9 +46,7 @@ class RandomWalk(Transform):
         if not known.all():
             incidence = to_scipy(store)
             sizes = np.maximum(incidence.sum(axis=0), 1)[:, None]
-            sums = incidence[np.flatnonzero(~known)] @ (
-                incidence.T @ np.column_stack([vectors, known]) / sizes
-            )
+            sums = incidence[np.flatnonzero(~known)] @ (incidence.T @ np.column_stack([vectors, known]) / sizes)
             vectors[~known] = sums[:, :-1] / np.where(sums[:, -1:] > 0, sums[:, -1:], 1)
         return {"node": vectors}
 
@@ -61,15 +59,11 @@ class RandomWalk(Transform):
 
         from ._walks import random_walks
 
-        log.info(
-            "Making random-walk features for %d nodes. They are cached for later runs.", store.count("node")
-        )
+        log.info("Making random-walk features for %d nodes. They are cached for later runs.", store.count("node"))
         corpus = _Corpus(random_walks(store, self.walks, self.length, self.seed), store.count("node"))
         # With more than one worker, the same seed would not give the same vectors.
         model = Word2Vec(vector_size=self.width, window=_WINDOW, min_count=0, sg=1, workers=1, seed=self.seed)
-        model.build_vocab_from_freq(
-            dict(zip(corpus.words, np.bincount(corpus.walks.ravel()).tolist(), strict=True))
-        )
+        model.build_vocab_from_freq(dict(zip(corpus.words, np.bincount(corpus.walks.ravel()).tolist(), strict=True)))
         model.train(corpus, total_examples=len(corpus.walks), epochs=1)
         vectors = model.wv[corpus.words].astype(np.float64)
         spread = vectors.std(axis=0)

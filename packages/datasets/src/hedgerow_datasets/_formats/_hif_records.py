@@ -1,0 +1,155 @@
+"""Between HIF's records and tables. hif_schema.json is the standard's own (MIT, see hif_schema.LICENSE)."""
+
+import json
+import textwrap
+from collections.abc import Iterator, Mapping
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hedgerow import LEVELS, SIDES, Categorical, Column, HedgerowError, IncidenceStore, Level, Side
+
+from .._tables.cells import is_blank
+from .._tables.export import PRIVATE_PREFIX, named_columns, warn_of_lost_features
+from ._json import Record, from_records, id_text, load_json
+
+_SECTIONS: Mapping[Level, str] = {"node": "nodes", "hyperedge": "edges", "incidence": "incidences"}
+_ID_FIELDS: Mapping[Side, str] = {"hyperedge": "edge", "node": "node"}
+_OWN_FIELDS = ("weight", "direction")
+# Columns cannot tell 1 from "1", or null from absent. Each item's record is kept, so that export is exact.
+_ORIGINAL = f"{PRIVATE_PREFIX}hif"
+
+
+def read_hif(path: Path, like: IncidenceStore | None, options: Mapping[str, Any]) -> IncidenceStore:
+    content = load_json(path)
+    _validate(path, content)
+    records: dict[Level, list[Record]] = {"incidence": content["incidences"]}
+    notes = []
+    for side in SIDES:
+        declared = content.get(_SECTIONS[side], [])
+        records[side] = _merge_declarations(declared, _ID_FIELDS[side])
+        if repeats := len(declared) - len(records[side]):
+            notes.append(f"Merged {repeats} repeated declarations of {side}s. Where they differ, the last holds.")
+        spelled = {record[_ID_FIELDS[side]] for record in (*declared, *records["incidence"])}
+        if len(set(map(id_text, spelled))) < len(spelled):
+            notes.append(f"Ids are text, so {side}s such as 1 and '1' are the same one.")
+    graph = from_records(
+        path,
+        {
+            level: {
+                side: [id_text(record[field]) for record in records[level]]
+                for side, field in _ID_FIELDS.items()
+                if level in (side, "incidence")
+            }
+            for level in LEVELS
+        },
+        {level: [_flatten(record) for record in records[level]] for level in LEVELS},
+        like,
+        options,
+        notes=notes,
+        hif={key: content[key] for key in ("network-type", "metadata") if key in content},
+    )
+    for level in LEVELS:
+        table = graph.table(level)
+        originals = [*map(json.dumps, records[level]), *[None] * (table.count - len(records[level]))]
+        graph = graph.replace(level, attributes={**table.attributes, _ORIGINAL: Categorical.of(originals)})
+    return graph
+
+
+def write_hif(store: IncidenceStore, path: Path) -> None:
+    content = dict(store.metadata.get("hif", {"network-type": "undirected"}))
+    ids = {side: _ids(store, side) for side in SIDES}
+    for level in LEVELS:
+        rows = {side: store.index(side) for side in SIDES} if level == "incidence" else {level: slice(None)}
+        keys = {field: ids[side][rows[side]].tolist() for side, field in _ID_FIELDS.items() if side in rows}
+        content[_SECTIONS[level]] = list(_records(store, level, keys))
+    _validate(path, content)
+    with path.open("w", encoding="utf-8") as file:
+        file.write(json.dumps(content, ensure_ascii=False))
+    warn_of_lost_features(store, path)
+
+
+def _validate(path: Path, content: Any) -> None:
+    """Records of one shape pass or fail together, so only the first of each is checked, which is far faster."""
+    import jsonschema
+
+    positions: dict[str, list[int]] = {}
+    sample = dict(content) if isinstance(content, dict) else content
+    for section in _SECTIONS.values() if isinstance(content, dict) else ():
+        if isinstance(records := content.get(section), list):
+            first: dict[object, int] = {}
+            for position, record in enumerate(records):
+                first.setdefault(_shape(record), position)
+            positions[section] = list(first.values())
+            sample[section] = [records[position] for position in positions[section]]
+    schema = json.loads(files(__package__).joinpath("hif_schema.json").read_text())
+    for error in jsonschema.Draft7Validator(schema).iter_errors(sample):
+        steps = list(error.absolute_path)
+        if len(steps) > 1:
+            steps[1] = positions[str(steps[0])][int(steps[1])]
+        raise HedgerowError(
+            f"{path} is not valid HIF: at {'/'.join(map(str, steps)) or 'the top level'}, "
+            f"{textwrap.shorten(error.message, 200)}. Correct it to match the HIF schema."
+        )
+
+
+def _shape(record: Any) -> object:
+    if not isinstance(record, dict):
+        return type(record)
+    return tuple(
+        (key, repr(value) if key == "direction" else type(value), isinstance(value, float) and value.is_integer())
+        for key, value in record.items()
+    )
+
+
+def _merge_declarations(records: list[Record], field: str) -> list[Record]:
+    merged: dict[str, Record] = {}
+    for record in records:
+        earlier = merged.get(key := id_text(record[field]), {})
+        merged[key] = earlier | record
+        if "attrs" in earlier:
+            merged[key]["attrs"] = earlier["attrs"] | record.get("attrs", {})
+    return list(merged.values())
+
+
+def _flatten(record: Record) -> Record:
+    own = {field: record[field] for field in _OWN_FIELDS if field in record}
+    return own | {f"attrs.{name}" if name in own else name: value for name, value in record.get("attrs", {}).items()}
+
+
+def _ids(store: IncidenceStore, side: Side) -> Any:
+    """HIF has one id for an item, so a key of several columns becomes a JSON list."""
+    parts = list(store.ids(side).values())
+    if len(parts) == 1:
+        return parts[0]
+    return np.array([json.dumps(key, ensure_ascii=False) for key in zip(*parts, strict=True)], object)
+
+
+def _records(store: IncidenceStore, level: Level, keys: Mapping[str, list[str]]) -> Iterator[Record]:
+    table = store.table(level)
+    columns = {name: _json_values(column) for name, column in named_columns(table)}
+    originals = columns.pop(_ORIGINAL, [None] * table.count)
+    for row, original in enumerate(originals):
+        record = json.loads(original) if original else {}
+        for field, texts in keys.items():
+            if id_text(record.get(field, "")) != texts[row] or field not in record:
+                record[field] = texts[row]
+        held = {name.strip().casefold() for key in _flatten(record) for name in (key, f"attrs.{key}")}
+        for name, values in columns.items():
+            if (value := values[row]) is None or name.casefold() in held:
+                continue
+            is_weight = name == "weight" and isinstance(value, int | float)
+            if is_weight or (name == "direction" and level == "incidence" and value in ("head", "tail")):
+                record[name] = value
+            else:
+                record.setdefault("attrs", {})[name] = value
+        yield record
+
+
+def _json_values(column: Column) -> list[Any]:
+    if isinstance(column, Categorical):
+        return list(column.texts())
+    values = np.datetime_as_string(column, unit="auto") if column.dtype.kind == "M" else column
+    return list(np.where(is_blank(column), None, values.astype(object)))

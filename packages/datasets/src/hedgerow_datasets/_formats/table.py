@@ -1,0 +1,84 @@
+"""Membership tables, in files and DataFrames."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import attrs
+
+from hedgerow import Format, IncidenceStore
+
+from .._tables.options import Options
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class AnyTable(Format):
+    """A DataFrame, or a table in any text file."""
+
+    suffixes: ClassVar[tuple[str, ...]] = (".txt", ".txt.gz", ".tab", ".psv", ".dat", ".xls", ".ods")
+
+    def recognises(self, source: Any) -> bool:
+        pandas = sys.modules.get("pandas")
+        return (pandas is not None and isinstance(source, pandas.DataFrame)) or super().recognises(source)
+
+    def read(self, source: Any, *, like: IncidenceStore | None = None, **options: Any) -> IncidenceStore:
+        return _read(source, Options.of(options, like))
+
+
+class _TableFile(Format):
+    def read(self, source: Path, *, like: IncidenceStore | None = None, **options: Any) -> IncidenceStore:
+        return _read(source, Options.of(options, like), self.suffixes[0])
+
+
+class _WritableTable(_TableFile):
+    def write(self, store: IncidenceStore, path: Path) -> None:
+        from .._tables.export import to_frame, warn_of_lost_features
+
+        self.write_frame(to_frame(store), path)
+        warn_of_lost_features(store, path)
+
+
+class Csv(_WritableTable):
+    """A table of text, with any delimiter."""
+
+    suffixes: ClassVar[tuple[str, ...]] = (".csv", ".csv.gz")
+    written_delimiter = ","
+
+    def write_frame(self, frame: pd.DataFrame, path: Path) -> None:
+        from .._tables.export import write_delimited
+
+        write_delimited(frame, path, self.written_delimiter)
+
+
+class Tsv(Csv):
+    """A table of text, written with tabs."""
+
+    suffixes = (".tsv", ".tsv.gz")
+    written_delimiter = "\t"
+
+
+class Parquet(_WritableTable):
+    """A Parquet table."""
+
+    suffixes = (".parquet", ".pq")
+
+    def write_frame(self, frame: pd.DataFrame, path: Path) -> None:
+        frame.to_parquet(path, index=False)
+
+
+class Xlsx(_TableFile):
+    """A sheet of an Excel workbook."""
+
+    suffixes = (".xlsx", ".xlsm")
+
+
+def _read(source: Any, options: Options, ending: str | None = None) -> IncidenceStore:
+    from .._tables.assemble import read_tables
+
+    graph = read_tables(source, options, ending)
+    name = {"name": Path(source.name.removesuffix(".gz")).stem} if isinstance(source, Path) else {}
+    return attrs.evolve(graph, metadata={**name, **graph.metadata})

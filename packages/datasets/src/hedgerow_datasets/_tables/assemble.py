@@ -1,0 +1,119 @@
+"""From a membership table and the tables beside it to a hypergraph."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import attrs
+import numpy as np
+
+from hedgerow import SIDES, HedgerowError, Hypergraph, Level, Side, Table
+
+from .columns import ColumnSorter
+from .feature_arrays import features_of
+from .items import Items, lookalikes
+from .members import ROW_KEY, unpack_members
+from .options import Options
+from .raw import RawTable, fold, listing
+from .sources import open_table
+from .targets import Targets
+
+
+def read_tables(source: Any, options: Options, ending: str | None = None) -> Hypergraph:
+    """Read a table of either shape, with the side tables that the options name."""
+    wanted = (
+        [*options.hyperedge, options.members]
+        if options.members
+        else [*options.keys("hyperedge"), *options.keys("node")]
+    )
+    table = open_table(source, wanted, options, ending)
+    return from_table(table, options)
+
+
+def from_table(table: RawTable, options: Options) -> Hypergraph:
+    if not table.count:
+        raise HedgerowError(f"{table.source} has no rows below its header. Export it again.")
+    beside = attrs.evolve(options, skip_rows=None, sheet=None)
+    sources: Mapping[Side, Any] = {"node": options.nodes, "hyperedge": options.hyperedges}
+    own = {side: open_table(s, options.keys(side), beside) for side, s in sources.items() if s is not None}
+    if options.members:
+        table, rest = unpack_members(table, options)
+        if "hyperedge" not in own:
+            own["hyperedge"] = rest
+        elif not options.hyperedge or len(rest.columns) > len(options.hyperedge):
+            raise HedgerowError(
+                f"With --members and --hyperedges, {rest.source} may hold only the members and the --hyperedge "
+                "key. Put all other columns in one of the two tables."
+            )
+        if options.label and "label" not in options.inherited:
+            options = attrs.evolve(
+                options, hyperedge_label=options.label, label=None, inherited=options.inherited - {"hyperedge_label"}
+            )
+        options = attrs.evolve(options, hyperedge=options.hyperedge or (ROW_KEY,))
+    graph = assemble(table, own, options)
+    if not graph.count("incidence") and options.like is None:
+        raise HedgerowError(f"No row of {table.source} names both a hyperedge and a node. Check the columns.")
+    return graph
+
+
+def assemble(memberships: RawTable, own: Mapping[Side, RawTable], options: Options) -> Hypergraph:
+    """`own` holds the tables with one row for each node or hyperedge."""
+    _check_roles(options)
+    items = {side: Items.of(side, options.keys(side), memberships, own.get(side)) for side in reversed(SIDES)}
+    is_complete = (items["node"].of_membership >= 0) & (items["hyperedge"].of_membership >= 0)
+    complete = np.flatnonzero(is_complete)
+    tables: dict[Level, RawTable] = {"incidence": memberships.take(complete)}
+    tables.update(own.items())
+    graph = Hypergraph(
+        items["hyperedge"].of_membership[complete],
+        items["node"].of_membership[complete],
+        nodes=_identified(items["node"], options),
+        hyperedges=_identified(items["hyperedge"], options),
+    )
+    targets = Targets(memberships, tables, items, options)
+    graph = targets.added_to(graph)
+    sorter = ColumnSorter(tables, options)
+    for level, table in tables.items():
+        keys = [key for side in SIDES if level in (side, "incidence") for key in options.keys(side)]
+        used = {table.require(key, "a key") for key in keys} | {name for at, name in targets.used if at == level}
+        graph = sorter.added_to(graph, level, None if level == "incidence" else items[level].own_rows(), used)
+
+    notes = [note for table in tables.values() for note in table.notes]
+    notes += _key_notes(items, own, options)
+    if (incomplete := np.flatnonzero(~is_complete)).size:
+        notes.append(
+            f"Rows without a hyperedge or without a node are not memberships, and only declare the other: "
+            f"{len(incomplete):,}, first at {memberships.at(incomplete[0])}."
+        )
+    reading = {"options": options.to_remember(), "spellings": sorter.spellings}
+    return attrs.evolve(graph, metadata={"notes": [*notes, *targets.notes, *sorter.notes], "reading": reading})
+
+
+def _check_roles(options: Options) -> None:
+    names = [*options.keys("hyperedge"), *options.keys("node"), *filter(None, [options.label, options.split_column])]
+    names += dict.fromkeys(
+        name for name in (options.node_label, options.hyperedge_label) if name and name != options.label
+    )
+    folded = list(map(fold, names))
+    for name in names:
+        if folded.count(fold(name)) > 1:
+            raise HedgerowError(f"The column {name!r} has two roles. Name it in one option only, or copy it.")
+
+
+def _identified(items: Items, options: Options) -> Table:
+    ids = {} if ROW_KEY in items.ids else items.ids
+    source = getattr(options, f"{items.side}_features")
+    return Table(items.size, ids=ids, features=None if source is None else features_of(items, source))
+
+
+def _key_notes(items: Mapping[Side, Items], own: Mapping[Side, RawTable], options: Options) -> Iterator[str]:
+    for side, found in items.items():
+        key = "their row, from 0" if ROW_KEY in found.ids else listing(list(found.ids), 10)
+        yield f"{side.capitalize()}s are named by {key}."
+        if (source := getattr(options, f"{side}_features")) is not None:
+            yield f"{side.capitalize()} features come from {source if isinstance(source, str) else 'an array'}."
+        if len(found.ids) == 1 and (alike := lookalikes(*found.ids.values())):
+            yield f"The {side}s {listing(alike)} look alike, but ids are taken as written, so they are two."
+        if side in own and not own[side].free_form:
+            if options.like is None:
+                found.check_some_match(own[side])
+            yield from found.notes_on_matching(own[side])

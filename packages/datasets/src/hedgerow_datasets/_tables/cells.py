@@ -1,0 +1,107 @@
+"""A column's cells as text. The work is done once for each distinct value."""
+
+from __future__ import annotations
+
+import json
+import unicodedata
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from hedgerow import Categorical, Column, Indices
+
+from .raw import blanks, is_text
+
+
+class Texts(NamedTuple):
+    """Row `i` holds `values[codes[i]]`, or is blank where the code is -1. Values come as they first appear."""
+
+    codes: NDArray[np.int32]
+    values: Any
+
+    @classmethod
+    def of(cls, cells: Any) -> Texts:
+        """Exactly as written."""
+        cells = as_text(cells)
+        encoded = pc.dictionary_encode(cells)
+        encoded = encoded.combine_chunks() if isinstance(encoded, pa.ChunkedArray) else encoded
+        texts = cls(np.asarray(encoded.indices.fill_null(-1)), encoded.dictionary)
+        return texts.without(blanks(texts.values))
+
+    def without(self, dropped: NDArray[np.bool_]) -> Texts:
+        """Make blanks of some of the values."""
+        if not dropped.any():
+            return self
+        position = np.where(dropped, -1, np.cumsum(~dropped) - 1).astype(np.int32)
+        return Texts(self.per_row(position, -1), self.values.filter(~dropped))
+
+    def map(self, change: Callable[[Any], Any]) -> Texts:
+        values = change(self.values)
+        if values.equals(self.values):
+            return self
+        merged = Texts.of(values)
+        return Texts(self.per_row(merged.codes, -1), merged.values)
+
+    def tidy(self) -> Texts:
+        """Without outer spaces, and with one spelling of each accent."""
+        return self.map(lambda values: _composed(pc.utf8_trim_whitespace(values)))
+
+    def per_row(self, per_value: NDArray[Any], blank: Any) -> NDArray[Any]:
+        return np.append(per_value, np.array([blank], per_value.dtype))[self.codes]
+
+    def matching(self, pattern: str) -> NDArray[np.bool_]:
+        return np.asarray(pc.match_substring_regex(self.values, f"^(?:{pattern})$"), bool)
+
+    def first(self, chosen: NDArray[np.bool_]) -> tuple[int, str]:
+        """The first row that holds one of the chosen values, and that value."""
+        row = int(self.per_row(chosen, False).argmax())
+        return row, self.values[int(self.codes[row])].as_py()
+
+    def categorical(self) -> Categorical:
+        order = np.asarray(pc.sort_indices(self.values), np.int64)
+        position = np.empty(len(order), np.int32)
+        position[order] = np.arange(len(order))
+        return Categorical(self.per_row(position, -1), objects(self.values.take(order)))
+
+
+def objects(texts: Any) -> NDArray[np.object_]:
+    return np.asarray(texts.to_numpy(zero_copy_only=False), object)
+
+
+def as_text(cells: Any) -> Any:
+    """Typed cells as a CSV file would spell them. A whole number has no point, though pandas made it a float."""
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.cast(cells.type.value_type)
+    if is_text(cells) or cells.type in (pa.null(), pa.string_view()) or pa.types.is_integer(cells.type):
+        return cells.cast(pa.large_string())
+    return pa.array([_spell(value) for value in cells.to_pylist()], pa.large_string())
+
+
+def _spell(value: Any) -> str | None:
+    if value is None or value != value:
+        return None
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def _composed(values: Any) -> Any:
+    # Arrow's own utf8_normalize leaves NFC uncomposed, so the few values with accents go through Python.
+    accented = pc.invert(pc.string_is_ascii(values))
+    composed = [unicodedata.normalize("NFC", value) for value in values.filter(accented).to_pylist()]
+    return pc.replace_with_mask(values, accented, pa.array(composed, values.type)) if composed else values
+
+
+def is_blank(column: Column) -> NDArray[np.bool_]:
+    return np.asarray(column.codes < 0 if isinstance(column, Categorical) else np.isnan(column))
+
+
+def pick(column: Column, rows: Indices) -> Column:
+    """The given rows of a column, and a blank wherever the row is -1."""
+    if isinstance(column, Categorical):
+        return Categorical(np.append(column.codes, -1)[rows], column.categories)
+    return np.append(column, np.array([None]).astype(column.dtype if column.dtype.kind in "mM" else float))[rows]

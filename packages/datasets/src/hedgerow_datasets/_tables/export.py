@@ -1,0 +1,92 @@
+"""A hypergraph as one flat table, and writing tables so that their text stays text."""
+
+import logging
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hedgerow import LEVELS, SIDES, SPLITS, Categorical, Column, IncidenceStore, Indices, Level, Table
+
+from .cells import pick
+
+log = logging.getLogger("hedgerow")
+
+# For attributes that only one format needs. No header starts so, since headers are stripped.
+PRIVATE_PREFIX = " hedgerow "
+# A spreadsheet computes what follows =, what follows + or - unless it is a number, and @ before a call or a link.
+_FORMULA = re.compile(r"\s*(=.|[-+](?!(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?%?\s*$).*[\w(]|@.*[(|!])", re.DOTALL)
+
+
+def named_columns(table: Table) -> Iterator[tuple[str, Column]]:
+    """Everything in a table but its ids and its feature matrix."""
+    if table.labels is not None:
+        yield table.label_name, table.labels
+    if table.split is not None:
+        yield "split", Categorical(table.split, SPLITS)
+    yield from {**table.columns, **table.attributes}.items()
+
+
+def warn_of_lost_features(store: IncidenceStore, path: Path) -> None:
+    if levels := [level for level in LEVELS if store.table(level).features is not None]:
+        log.warning("%s does not hold the %s feature matrix. A .h5 store does.", path.name, " and ".join(levels))
+
+
+def to_frame(store: IncidenceStore) -> pd.DataFrame:
+    """A row per incidence, then one for each empty hyperedge and isolated node, with the other id blank."""
+    alone = {side: np.flatnonzero(store.grouping(side).sizes == 0) for side in SIDES}
+    none = {side: np.full(len(alone[side]), -1) for side in SIDES}
+    rows: dict[Level, Indices] = {
+        "incidence": np.concatenate([np.arange(store.count("incidence")), none["hyperedge"], none["node"]]),
+        "hyperedge": np.concatenate([store.index("hyperedge"), alone["hyperedge"], none["node"]]),
+        "node": np.concatenate([store.index("node"), none["hyperedge"], alone["node"]]),
+    }
+    columns: dict[str, Any] = {}
+
+    def add(level: Level, name: str, column: Column) -> None:
+        while name in columns:
+            name = f"{level}_{name}"
+        values = pick(column, rows[level])
+        columns[name] = pd.array(values.texts(), dtype="string") if isinstance(values, Categorical) else values
+
+    for side in reversed(SIDES):
+        for name, texts in store.ids(side).items():
+            add(side, name, Categorical(np.arange(len(texts)), texts))
+    for level in rows:
+        for name, column in named_columns(store.table(level)):
+            if not name.startswith(PRIVATE_PREFIX):
+                add(level, name, column)
+    return pd.DataFrame(columns)
+
+
+def write_delimited(frame: pd.DataFrame, path: Path, delimiter: str) -> None:
+    """UTF-8 text, with an apostrophe before each cell that a spreadsheet would run as a formula."""
+    safe = frame.copy(deep=False)
+    escaped = 0
+    for position, (_, column) in enumerate(frame.items()):
+        if column.dtype.kind == "O":
+            values, count = _escape(column)
+            escaped += count
+            if count:
+                safe.isetitem(position, values)
+    header, count = _escape(pd.Series(frame.columns, dtype=object))
+    safe.to_csv(path, sep=delimiter, index=False, header=list(header), lineterminator="\n", encoding="utf-8")
+    if escaped := escaped + count:
+        log.warning(
+            "Put an apostrophe before %d cells of %s that a spreadsheet would run as formulas. "
+            "A .parquet file keeps them exactly.",
+            escaped,
+            path.name,
+        )
+
+
+def _escape(column: "pd.Series[Any]") -> tuple[Any, int]:
+    formulas = [value for value in column.unique() if isinstance(value, str) and _FORMULA.match(value)]
+    if not formulas:
+        return column, 0
+    values, chosen = column.to_numpy(object, copy=True), column.isin(formulas).to_numpy()
+    values[chosen] = "'" + values[chosen]
+    return values, int(chosen.sum())

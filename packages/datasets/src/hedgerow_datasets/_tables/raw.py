@@ -1,0 +1,143 @@
+"""A table as a file holds it, before its columns have roles or types."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from hedgerow import HedgerowError, Indices, suggest
+
+MAX_COLUMNS = 20_000
+MAX_TITLE_LINES = 100
+
+
+def fold(name: str) -> str:
+    """A column's name without the differences that a reader does not see as such."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def header_row(rows: Sequence[Iterable[str]], keys: Iterable[str]) -> int:
+    """The header is the first row to name the most key columns. Whatever stands above it is a title."""
+    wanted = set(map(fold, keys))
+    cells = [{fold(cell) for cell in row} - {""} for row in rows]
+    return max(range(len(rows)), key=lambda row: (len(cells[row] & wanted), bool(cells[row])), default=0)
+
+
+def check_width(source: object, columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise HedgerowError(
+            f"{source} has {columns:,} columns, over the limit of {MAX_COLUMNS:,}. "
+            "Pass wide features as an array, with --node-features or --hyperedge-features."
+        )
+
+
+def is_text(cells: Any) -> bool:
+    return bool(pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type))
+
+
+def blanks(cells: Any) -> NDArray[np.bool_]:
+    blank = pc.equal(pc.utf8_trim_whitespace(cells), "").fill_null(True) if is_text(cells) else cells.is_null()
+    return np.asarray(blank, bool)
+
+
+@attrs.frozen(eq=False)
+class RawTable:
+    """Arrow columns by name.
+
+    Attributes:
+        source: What to call the table in messages.
+        place: Where a row stands in the source, such as "line 5".
+        notes: Sentences for the user about how it was read.
+        advice: What to try when a column is missing.
+        repeated: Names that the header has more than once.
+        semicolons: Whether the delimiter is the one that goes with decimal commas.
+        free_form: The columns are attributes that an item may or may not have, as in JSON.
+    """
+
+    source: str
+    columns: Mapping[str, Any]
+    count: int
+    place: Callable[[int], str] = lambda row: f"row {row + 1}"
+    notes: tuple[str, ...] = ()
+    advice: str = ""
+    repeated: frozenset[str] = frozenset()
+    semicolons: bool = False
+    free_form: bool = False
+
+    @classmethod
+    def of(cls, source: str, header: Sequence[str | None], columns: Sequence[Any], **fields: Any) -> RawTable:
+        """A table without its empty rows, with a name for each column that holds anything."""
+        check_width(source, len(header))
+        seen: Counter[str] = Counter()
+        named = {}
+        for number, (heading, cells) in enumerate(zip(header, columns, strict=True), 1):
+            name = (heading or "").strip()
+            if name or not blanks(cells).all():
+                name = name or f"column {number}"
+                seen[name] += 1
+                named[name if name not in named else f"{name} (column {number})"] = cells
+        repeated = frozenset(name for name, times in seen.items() if times > 1)
+        table = cls(source, named, len(columns[0]) if columns else 0, repeated=repeated, **fields)
+        empty = np.arange(table.count)
+        for cells in named.values():
+            if len(empty):
+                empty = empty[blanks(cells if len(empty) == table.count else cells.take(empty))]
+        return table.take(np.delete(np.arange(table.count), empty))
+
+    def take(self, rows: Indices) -> RawTable:
+        """Some of the rows, given in ascending order."""
+        if len(rows) == self.count:
+            return self
+        columns = {name: cells.take(rows) for name, cells in self.columns.items()}
+        place = self.place
+        return attrs.evolve(self, columns=columns, count=len(rows), place=lambda row: place(int(rows[row])))
+
+    def at(self, row: int | np.integer) -> str:
+        return f"{self.source}, {self.place(int(row))}"
+
+    def find(self, name: str) -> str | None:
+        """The column meant by a name, whatever its letter case and stray spaces."""
+        wanted = fold(name)
+        found = [name] if name in self.columns else [other for other in self.columns if fold(other) == wanted]
+        if len(found) > 1 or self.repeated.intersection(found):
+            raise HedgerowError(f"{self.source} has several columns called {name!r}. Rename all but one.")
+        return found[0] if found else None
+
+    def require(self, name: str, purpose: str) -> str:
+        return self.find(name) or _raise_missing([self], name, purpose)
+
+
+def locate(tables: Sequence[RawTable], name: str, purpose: str) -> tuple[RawTable, str]:
+    """The first of some tables to have a column, and that column."""
+    for table in tables:
+        if column := table.find(name):
+            return table, column
+    return _raise_missing(tables, name, purpose)
+
+
+def _raise_missing(tables: Sequence[RawTable], name: str, purpose: str) -> Any:
+    names = [column for table in tables for column in table.columns]
+    hint = suggest(name, names)
+    if not hint.startswith("Did"):
+        hint = f"The columns are {listing(names, 30) or 'all empty'}. {tables[-1].advice}"
+    sources = " or ".join(dict.fromkeys(table.source for table in tables))
+    raise HedgerowError(f"There is no column {name!r} ({purpose}) in {sources}. {hint}".strip())
+
+
+def quoted(text: object) -> str:
+    """Users' text for a message: short, and with control characters spelled out."""
+    text = str(text)
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def listing(texts: Sequence[object] | NDArray[Any], most: int = 3) -> str:
+    shown = ", ".join(map(quoted, texts[:most]))
+    return shown if len(texts) <= most else f"{shown} and {len(texts) - most:,} more"

@@ -1,0 +1,118 @@
+"""Opening a table, whatever holds it."""
+
+import os
+import warnings
+import zipfile
+from collections.abc import Iterable, Sequence
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from hedgerow import HedgerowError, suggest
+
+from .options import Options
+from .raw import MAX_TITLE_LINES, RawTable, header_row
+
+MAX_WORKBOOK_BYTES = 2 * 2**30
+PARQUET, WORKBOOK = (".parquet", ".pq"), (".xlsx", ".xlsm")
+
+
+def open_table(source: Any, keys: Sequence[str], options: Options, ending: str | None = None) -> RawTable:
+    """Open a DataFrame or a file. `keys` are columns that its header names; `ending` overrides the name's."""
+    if isinstance(source, pd.DataFrame):
+        return _from_frame(source)
+    if not isinstance(source, str | os.PathLike):
+        raise HedgerowError(f"A table must be a file's path or a pandas DataFrame, not a {type(source).__name__}.")
+    path = Path(source).expanduser()
+    ending = ending or path.suffix.lower()
+    if ending in PARQUET:
+        return _from_parquet(path)
+    if ending in WORKBOOK:
+        return _from_workbook(path, keys, options)
+    if ending in (".xls", ".ods", ".numbers"):
+        raise HedgerowError(f"{path} is in a spreadsheet format that is not read. Save it as .xlsx or .csv.")
+    from .delimited import read_delimited
+
+    return read_delimited(path, keys, options.encoding, options.delimiter, options.skip_rows)
+
+
+def to_cells(values: Any) -> Any:
+    """An Arrow column of Python values. Those of mixed types become text."""
+    try:
+        return pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError, TypeError):
+        return pa.array([_as_text(value) for value in values])
+
+
+def _as_text(value: Any) -> Any:
+    if isinstance(value, list | tuple | set | frozenset):
+        return str([str(member) for member in value])
+    return None if pd.isna(value) is True else str(value)
+
+
+def _from_frame(frame: pd.DataFrame) -> RawTable:
+    if named := [name for name in frame.index.names if name is not None and name not in frame.columns]:
+        frame = frame.reset_index(named)
+    columns = [to_cells(column) for _, column in frame.items()]
+    return RawTable.of("the DataFrame", [str(name) for name in frame.columns], columns)
+
+
+def _from_parquet(path: Path) -> RawTable:
+    from pyarrow import parquet
+
+    with path.open("rb") as file:
+        try:
+            table = parquet.ParquetFile(file).read()
+        except (pa.ArrowException, OSError) as error:
+            raise HedgerowError(f"{path} is cut short or is not a Parquet file. Export it again.") from error
+    return RawTable.of(str(path), table.column_names, table.columns)
+
+
+def _from_workbook(path: Path, keys: Sequence[str], options: Options) -> RawTable:
+    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+        try:
+            title, titles, rows = _read_sheet(path, file, options)
+        except HedgerowError:
+            raise
+        except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise.
+            raise HedgerowError(f"{path} is cut short or is not an xlsx workbook. Save it again.") from error
+    top = options.skip_rows
+    if top is None:
+        top = header_row([filter(None, row) for row in rows[:MAX_TITLE_LINES]], keys)
+    columns = list(zip_longest(*rows[top:]))
+    if not columns:
+        raise HedgerowError(f"The sheet {title!r} of {path} is empty. Name another with --sheet.")
+    return RawTable.of(
+        str(path),
+        [cells[0] for cells in columns],
+        [pa.array(cells[1:], pa.string()) for cells in columns],
+        place=lambda row: f"row {top + row + 2}",
+        notes=(f"Read the sheet {title!r} of {path.name}, one of {len(titles)}.",) if len(titles) > 1 else (),
+        advice="If that is not its header, pass --skip-rows or --sheet.",
+    )
+
+
+def _read_sheet(path: Path, file: Any, options: Options) -> tuple[str, list[str], list[list[str | None]]]:
+    import openpyxl
+
+    if sum(entry.file_size for entry in zipfile.ZipFile(file).infolist()) > MAX_WORKBOOK_BYTES:
+        raise HedgerowError(f"{path} unpacks to over {MAX_WORKBOOK_BYTES >> 30} GiB. Save it as CSV.")
+    workbook = openpyxl.load_workbook(file, read_only=True, data_only=True)
+    titles = [sheet.title for sheet in workbook.worksheets]
+    title = titles[0] if options.sheet is None else str(options.sheet)
+    if title not in titles:
+        raise HedgerowError(f"{path} has no sheet {title!r} (--sheet). {suggest(title, titles)}")
+    sheet: Any = workbook[title]
+    sheet.reset_dimensions()  # Some programs record a wrong size, and the rows beyond it would be lost.
+    return title, titles, [_row_texts(row, options.decimal or ".") for row in sheet.values]
+
+
+def _row_texts(row: Iterable[Any], decimal: str) -> list[str | None]:
+    """Cells as text, since a column may mix numbers with numbers that were typed as text."""
+    return [
+        None if cell is None else str(cell).replace(".", decimal) if isinstance(cell, float) else str(cell)
+        for cell in row
+    ]

@@ -1,0 +1,123 @@
+"""Labels and the given split, taken from whichever table holds them to the level that they describe."""
+
+from collections.abc import Iterator, Mapping
+
+import attrs
+import numpy as np
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from hedgerow import LEVELS, Categorical, HedgerowError, Hypergraph, Indices, Level, Side
+
+from .cells import Texts
+from .items import Items, lookalikes
+from .options import LABEL_OPTIONS, Options, flag
+from .raw import RawTable, listing, locate, quoted
+
+_SPLIT_NAMES = {
+    **dict.fromkeys(("train", "training"), 0),
+    **dict.fromkeys(("valid", "validation", "val", "dev"), 1),
+    **dict.fromkeys(("test", "testing"), 2),
+}
+
+
+@attrs.define
+class Targets:
+    """Adds labels and splits to a hypergraph, and records the columns that this used up.
+
+    Attributes:
+        memberships: The whole membership table, with the rows that lack a key.
+        tables: The table of each level that has one. That of the incidences has complete rows only.
+    """
+
+    memberships: RawTable
+    tables: Mapping[Level, RawTable]
+    items: Mapping[Side, Items]
+    options: Options
+    used: set[tuple[Level, str]] = attrs.field(factory=set)
+    notes: list[str] = attrs.field(factory=list)
+
+    def added_to(self, graph: Hypergraph) -> Hypergraph:
+        for level, option in LABEL_OPTIONS.items():
+            if found := self._find(option, [level, "incidence"]):
+                labels = self._labels(level, *found)
+                like = self.options.like and self.options.like[level]
+                name = like.label_name if like and like.labels is not None else getattr(self.options, option)
+                graph = graph.replace(level, labels=labels, label_name=name)
+                self.notes += _label_notes(level, name, labels)
+        labelled = graph.labelled_levels()
+        if found := self._find("split_column", [*labelled, *LEVELS]):
+            at, column = found
+            for level in [at] if at in labelled or not labelled else labelled:
+                graph = graph.replace(level, split=self._split(graph, level, at, column))
+            self.notes.append(f"The split is given by {column!r}.")
+        return graph
+
+    def _find(self, option: str, levels: list[Level]) -> tuple[Level, str] | None:
+        name = getattr(self.options, option)
+        tables = {level: self.tables[level] for level in levels if level in self.tables}
+        if name is None or (option in self.options.inherited and not any(t.find(name) for t in tables.values())):
+            return None
+        table, column = locate(list(tables.values()), name, flag(option))
+        at = next(level for level in tables if tables[level] is table)
+        # A copy of the column in another table must not become a feature either.
+        self.used |= {(level, copy) for level in tables if (copy := tables[level].find(name))}
+        return at, column
+
+    def _labels(self, level: Level, at: Level, column: str) -> Categorical:
+        table = self.tables[at] if at == level else self.memberships
+        # pandas writes 1 as 1.0 in a column with blanks, and it is the same class.
+        texts = Texts.of(table.columns[column]).tidy()
+        labels = texts.map(lambda values: pc.replace_substring_regex(values, r"^(-?\d+)\.0+$", r"\1")).categorical()
+        if level == "incidence":
+            return labels
+        items = self.items[level]
+        if at != level:
+            return Categorical(_per_item(labels.codes, items, items.of_membership, table, column), labels.categories)
+        return Categorical(np.append(labels.codes, -1)[items.own_rows()], labels.categories)
+
+    def _split(self, graph: Hypergraph, level: Level, at: Level, column: str) -> NDArray[np.int32]:
+        side: Side = "hyperedge" if level == "incidence" else level
+        items = self.items[side]
+        if at == "incidence":
+            parts = _per_item(_parts(self.memberships, column), items, items.of_membership, self.memberships, column)
+        else:
+            parts = np.append(_parts(self.tables[at], column), -1)[self.items[at].own_rows()]
+            if at != side:
+                parts = _per_item(parts[graph.index(at)], items, graph.index(side), self.tables["incidence"], column)
+        return parts[graph.index(side)] if level == "incidence" else parts
+
+
+def _parts(table: RawTable, column: str) -> NDArray[np.int32]:
+    texts = Texts.of(table.columns[column]).tidy()
+    parts = np.array([_SPLIT_NAMES.get(value.lower(), -1) for value in texts.values.to_pylist()], np.int32)
+    if (parts < 0).any():
+        row, value = texts.first(parts < 0)
+        raise HedgerowError(
+            f"{table.at(row)}: {quoted(value)} in the --split-column {column!r} is not train, valid, test or blank. "
+            f"Correct it or, to split by other values, train with --split column:{column}."
+        )
+    return texts.per_row(parts, -1)
+
+
+def _per_item(codes: Indices, items: Items, owner: Indices, table: RawTable, column: str) -> NDArray[np.int32]:
+    """The one value that each item's rows agree on. Blanks agree with anything."""
+    rows = np.flatnonzero((codes >= 0) & (owner >= 0))
+    first = np.full(items.size, len(codes))
+    np.minimum.at(first, owner[rows], rows)
+    values = np.append(codes, -1).astype(np.int32)[first]
+    for row in rows[values[owner[rows]] != codes[rows]][:1]:
+        raise HedgerowError(
+            f"{table.at(row)}: {column!r} differs from {table.place(int(first[owner[row]]))}, though both are about "
+            f"{items.side} {quoted(items.name(owner[row]))}. It must have one value for each {items.side}."
+        )
+    return values
+
+
+def _label_notes(level: Level, name: str, labels: Categorical) -> Iterator[str]:
+    yield (
+        f"The {level} labels are {name!r}: {np.count_nonzero(labels.codes >= 0):,} of {len(labels):,} labelled, "
+        f"with the values {listing(labels.categories, 8) or 'all blank'}."
+    )
+    if alike := lookalikes(labels.categories):
+        yield f"The labels {listing(alike)} look alike, but are different classes. Correct one if it is a slip."

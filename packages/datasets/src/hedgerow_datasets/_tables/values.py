@@ -1,0 +1,195 @@
+"""Reading a column as numbers, dates or categories.
+
+A spelling, such as the decimal comma, is taken only if it reads the whole column and no other reads it
+differently. Otherwise the user is asked.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from itertools import product
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from hedgerow import Categorical, Column, HedgerowError
+
+from .cells import Texts, objects
+from .options import Options
+from .raw import RawTable, quoted
+
+Kind = Literal["numbers", "dates", "categories"]
+Parser = Callable[[Texts, str], NDArray[Any]]
+
+_MISSING = r"(?i:n/?a|#n/a|<na>|nan|nat|null|none|\\N|[-–—?.])"
+_INFINITE = r"(?i:[-+−]?(inf|infinity|∞))"
+_CODE = r"0\d+|\d{16,}"
+_SPACES = " \u00a0\u202f'’"
+_UNIT = r"(\s?[%‰°\p{Sc}]\pL?|\s\pL{1,7}\.?|[kcm]?[gml]|[hsKM]|min)"
+_LOOKS_NUMERIC = (
+    rf"[-+−(<>~\p{{Sc}}\s]*(\p{{Nd}}+([.,{_SPACES}]\d{{3}})*([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?{_UNIT}?[-)]?"
+)
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\pL*\.?"
+_LOOKS_DATED = (
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/]\d\d?[-/]\d\d(\d\d)?|\d\d?\.\d\d?\.\d{4}|\d\d\.\d\d\.\d\d"
+    rf"|\d\d?[- ]{_MONTH}[- ]\d\d(\d\d)?|{_MONTH} \d\d?,? \d{{4}})([ T]\d\d?:.*)?"
+)
+_ISO = "ISO8601"
+_DAYS = (
+    *(f"%{a}{mark}%{b}{mark}%{year}" for (a, b), mark, year in product(("dm", "md"), "/-", "Yy")),
+    *(f"%d{mark}%{month}{mark}%{year}" for mark, month, year in product(" -", "bB", "Yy")),
+    *("%d.%m.%Y", "%d.%m.%y", "%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%B %d %Y"),
+)
+_DATE_FORMATS = (_ISO, *map("".join, product(_DAYS, ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"))))
+
+
+class Values(NamedTuple):
+    """A typed column, with the decimal mark or date format that it showed, and a sentence for the user."""
+
+    column: Column
+    spelling: str | None = None
+    note: str | None = None
+
+
+def kind_of(column: Column) -> Kind:
+    return "categories" if isinstance(column, Categorical) else "dates" if column.dtype.kind == "M" else "numbers"
+
+
+def read_values(
+    table: RawTable, name: str, options: Options, kind: Kind | None = None, spelling: str | None = None
+) -> Values:
+    """Read a column as `kind`, or as whatever most of it looks like. `spelling` settles an ambiguous one."""
+    cells = table.columns[name]
+    if kind in (None, "numbers") and (numbers := _typed_numbers(cells)) is not None:
+        return Values(_finite(table, name, numbers))
+    if kind in (None, "dates") and (pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type)):
+        return Values(np.asarray(cells.cast(pa.timestamp("us"), safe=False), "datetime64[us]"))
+    texts = Texts.of(cells).tidy()
+    if kind == "categories" or (kind is None and pa.types.is_dictionary(cells.type)):
+        return Values(texts.categorical())
+    missing = texts.matching(_MISSING)
+    present = texts.without(missing)
+    kind = kind or _apparent_kind(present, options)
+    if kind == "categories":
+        return Values(texts.categorical())
+    reader = _Reader(table, name, present, options, spelling)
+    values = reader.numbers() if kind == "numbers" else reader.dates()
+    if missing.any():
+        row, value = texts.first(missing)
+        return values._replace(note=f"{quoted(value)} in column {name!r} ({table.at(row)}) counts as a blank.")
+    return values
+
+
+def _typed_numbers(cells: Any) -> NDArray[np.float64] | None:
+    if pa.types.is_duration(cells.type):
+        return np.asarray(np.asarray(cells) / np.timedelta64(1, "s"))
+    if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type) or pa.types.is_decimal(cells.type):
+        numbers = np.array(cells.cast(pa.float64(), safe=False), np.float64)
+        is_code = pa.types.is_integer(cells.type) and (np.abs(numbers) >= 1e15).any()
+        return None if is_code else numbers
+    return None
+
+
+def _finite(table: RawTable, name: str, numbers: NDArray[np.float64]) -> NDArray[np.float64]:
+    if (infinite := np.isinf(numbers)).any():
+        raise HedgerowError(
+            f"{table.at(infinite.argmax())}: column {name!r} holds an infinite number. "
+            f"Replace it with a number or a blank, or pass --ignore {name!r}."
+        )
+    return numbers
+
+
+def _apparent_kind(texts: Texts, options: Options) -> Kind:
+    rows = np.bincount(texts.codes + 1, minlength=len(texts.values) + 1)[1:]
+
+    def mostly(chosen: NDArray[np.bool_]) -> bool:
+        return bool(2 * rows[chosen].sum() >= rows.sum() > 0)
+
+    if options.date_format and mostly(~np.isnat(_parse_dates(texts, options.date_format))):
+        return "dates"
+    if mostly(texts.matching(f"{_LOOKS_NUMERIC}|{_INFINITE}")):
+        # Leading zeros and very many digits are the marks of postcodes and account numbers.
+        return "categories" if texts.matching(_CODE).any() and texts.matching(r"\d+").all() else "numbers"
+    return "dates" if mostly(texts.matching(_LOOKS_DATED)) else "categories"
+
+
+def _parse_numbers(texts: Texts, mark: str) -> NDArray[np.float64]:
+    """NaN for each value that is not a number with this decimal mark."""
+    group, point = f"[{'.' if mark == ',' else ','}{_SPACES}]", re.escape(mark)
+    whole = rf"(\d+|[1-9]\d?\d?({group}\d{{3}})+)"
+    valid = texts.matching(rf"[-+−]?({whole}({point}\d*)?|{point}\d+)([eE][-+]?\d+)?|{_INFINITE}")
+    plain = texts.values.filter(valid)
+    if pc.any(pc.match_substring_regex(plain, f"{group}|[,−∞]")).as_py():
+        for old, new in ((group, ""), (point, "."), ("−", "-"), ("∞", "inf")):
+            plain = pc.replace_substring_regex(plain, old, new)
+    numbers = np.full(len(valid), np.nan)
+    numbers[valid] = plain.cast(pa.float64())
+    return numbers
+
+
+def _parse_dates(texts: Texts, format: str) -> NDArray[np.datetime64]:
+    """NaT for each value that is not a date in this format. Times with a zone become UTC."""
+    values = objects(texts.values)
+    if format == _ISO:
+        values = np.where(texts.matching(r"\d{4}\D\d\d?\D\d.*"), values, None)
+    try:
+        dates = pd.to_datetime(values, format=format, errors="coerce", utc=True)
+    except (ValueError, re.error) as error:
+        raise HedgerowError(f"--date-format {format!r} is not a format such as '%d/%m/%Y': {error}.") from error
+    return np.asarray(dates.tz_localize(None), "datetime64[us]")
+
+
+class _Reader(NamedTuple):
+    table: RawTable
+    name: str
+    texts: Texts
+    options: Options
+    known_spelling: str | None
+
+    def numbers(self) -> Values:
+        marks = self.options.decimal or (".," if self.texts.matching(".*[.,].*").any() else ".")
+        readings = self._readings(_parse_numbers, marks, "a number", "--decimal")
+        # 1.234 is a fraction, unless the file's semicolons hint at a country that groups thousands so.
+        if len(readings) > 1 and not self.table.semicolons and not self.texts.matching(".*,.*").any():
+            readings = {".": readings["."]}
+        mark, numbers = self._only(readings, "--decimal")
+        column = _finite(self.table, self.name, self.texts.per_row(numbers, np.nan))
+        return Values(column, mark if len(marks) > 1 else None)
+
+    def dates(self) -> Values:
+        first = Texts(self.texts.codes, self.texts.values.filter(self.texts.matching(_LOOKS_DATED))[:1])
+        formats: Iterable[str] = [self.options.date_format, _ISO] if self.options.date_format else [_ISO]
+        if not self.options.date_format and np.isnat(_parse_dates(first, _ISO)).any():
+            formats = [format for format in _DATE_FORMATS if not np.isnat(_parse_dates(first, format)).any()]
+        readings = self._readings(_parse_dates, formats or [_ISO], "a date", "--date-format")
+        if self.options.date_format in readings:
+            readings = {self.options.date_format: readings[self.options.date_format]}
+        format, dates = self._only(readings, "--date-format")
+        return Values(self.texts.per_row(dates, "NaT"), format)
+
+    def _readings(self, parse: Parser, spellings: Iterable[str], what: str, flag: str) -> Mapping[str, NDArray[Any]]:
+        """The column under each spelling that reads all of it."""
+        tried = {spelling: parse(self.texts, spelling) for spelling in spellings}
+        whole = {spelling: values for spelling, values in tried.items() if not np.isnan(values).any()}
+        if not whole:
+            row, value = self.texts.first(min(map(np.isnan, tried.values()), key=np.count_nonzero))
+            otherwise = "" if self.options.like else f"--categorical {self.name!r} or "
+            raise HedgerowError(
+                f"{self.table.at(row)}: {quoted(value)} in column {self.name!r} cannot be read as {what}. "
+                f"Correct it, give its spelling with {flag}, or pass {otherwise}--ignore {self.name!r}."
+            )
+        return {self.known_spelling: whole[self.known_spelling]} if self.known_spelling in whole else whole
+
+    def _only(self, readings: Mapping[str, NDArray[Any]], flag: str) -> tuple[str, NDArray[Any]]:
+        (spelling, values), *others = readings.items()
+        for other, other_values in others:
+            if (differs := values != other_values).any():
+                row, value = self.texts.first(differs)
+                raise HedgerowError(
+                    f"{self.table.at(row)}: {quoted(value)} in column {self.name!r} can be read in two ways. "
+                    f"Pass {flag} {spelling!r} or {flag} {other!r}."
+                )
+        return spelling, values
