@@ -1,0 +1,40 @@
+"""The list of commands, and what happens around every one of them."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+import hedgerow
+
+from . import _data_commands, _plugin_commands, _run_commands, _training_commands
+from ._terminal import say, showing_logs
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+for group in (_data_commands, _training_commands, _run_commands, _plugin_commands):
+    app.add_typer(group.commands)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"hedgerow {hedgerow.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version and exit.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    """Label the nodes, hyperedges and memberships of a hypergraph."""
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command and exit: with 2 after a user's mistake, and with 130 after Ctrl-C."""
+    try:
+        with showing_logs():
+            app(arguments, prog_name="hedgerow")
+    except hedgerow.HedgerowError as error:
+        say(f"Error: {error}", style="red")
+        raise SystemExit(2) from None

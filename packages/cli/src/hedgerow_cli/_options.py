@@ -1,0 +1,91 @@
+"""The arguments and options that several commands share."""
+
+import contextlib
+import functools
+import inspect
+import json
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import hedgerow
+
+DATA_HELP = "A dataset's name, a store, or any readable file or folder."
+Data = Annotated[str, typer.Argument(metavar="DATA", help=DATA_HELP)]
+RunPath = Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder.")]
+Force = Annotated[bool, typer.Option("--force", help="Replace what is already at --out.")]
+Device = Annotated[str | None, typer.Option(metavar="NAME", help="cpu, cuda, cuda:1 and so on. By default, the best.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+DataOptions = dict[str, Any]
+
+# Each keyword of `hedgerow.load`: its type, what its value stands for, and its help.
+_DATA_OPTIONS: dict[str, tuple[Any, str, str]] = {
+    "format": (str, "NAME", "The format, where the data does not show it."),
+    "hyperedge": (list[str], "COLUMN", "The hyperedge's id. Repeat it for a key of several columns."),
+    "node": (list[str], "COLUMN", "The node's id. Repeat it for a key of several columns."),
+    "members": (str, "COLUMN", "The members, in a table with one row per hyperedge."),
+    "member_separator": (str, "TEXT", "What stands between the members in that column."),
+    "label": (str, "COLUMN", "The label of each membership. A blank means unlabelled."),
+    "nodes": (str, "FILE", "A table with one row per node."),
+    "hyperedges": (str, "FILE", "A table with one row per hyperedge."),
+    "node_label": (str, "COLUMN", "The label in the --nodes table."),
+    "hyperedge_label": (str, "COLUMN", "The label in the --hyperedges table."),
+    "node_features": (str, "FILE", "An array of node features: .npy, or .npz with ids."),
+    "hyperedge_features": (str, "FILE", "An array of hyperedge features: .npy, or .npz with ids."),
+    "split_column": (str, "COLUMN", "A column that says train, valid or test."),
+    "keep": (list[str], "COLUMN", "Use a column that would be left out. Repeatable."),
+    "ignore": (list[str], "COLUMN", "Leave a column out of the features. Repeatable."),
+    "categorical": (list[str], "COLUMN", "Read a column as categories. Repeatable."),
+    "encoding": (str, "NAME", "The text encoding, if it is not UTF-8."),
+    "delimiter": (str, "CHAR", "What stands between the cells of a text table."),
+    "decimal": (str, "CHAR", "The decimal mark."),
+    "date_format": (str, "FORMAT", "How dates are written, such as %d/%m/%Y."),
+    "skip_rows": (int, "N", "The number of rows above the header."),
+    "sheet": (str, "NAME", "The sheet of a workbook."),
+    "option": (list[str], "KEY=VALUE", "An option of a dataset or of a plugin's format. Repeatable."),
+}
+
+
+def reads_data(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the data options. It gets them together as `data_options`, ready for `hedgerow.load`."""
+
+    @functools.wraps(command)
+    def gathering(**arguments: Any) -> None:
+        options = {name: arguments.pop(name) for name in _DATA_OPTIONS}
+        options |= {key: _literal(text) for key, text in assignments("--option", options.pop("option")).items()}
+        command(**arguments, data_options=options)
+
+    own = [parameter for name, parameter in inspect.signature(command).parameters.items() if name != "data_options"]
+    shared = [
+        inspect.Parameter(
+            name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=None,
+            annotation=Annotated[kind | None, typer.Option(f"--{name.replace('_', '-')}", metavar=value, help=text)],
+        )
+        for name, (kind, value, text) in _DATA_OPTIONS.items()
+    ]
+    vars(gathering)["__signature__"] = inspect.Signature([*own, *shared])
+    return gathering
+
+
+def assignments(flag: str, texts: Iterable[str] | None) -> dict[str, str]:
+    """The keys and values of a repeated KEY=VALUE option."""
+    found = {}
+    for text in texts or ():
+        key, equals, value = text.partition("=")
+        if not equals:
+            raise hedgerow.HedgerowError(f"{flag} takes KEY=VALUE, not {text!r}.")
+        found[key.strip()] = value
+    return found
+
+
+def _literal(text: str) -> Any:
+    """A number or a truth value if the text spells one, or else the text."""
+    with contextlib.suppress(ValueError):
+        if isinstance(value := json.loads(text.lower()), int | float):
+            return value
+    return text

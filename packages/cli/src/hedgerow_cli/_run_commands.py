@@ -1,0 +1,110 @@
+"""Commands that use a finished run."""
+
+from __future__ import annotations
+
+import shutil
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+import hedgerow
+
+from ._options import AsJson, Data, DataOptions, Device, Force, RunPath, reads_data
+from ._terminal import in_words, print_json, print_rows, printable, say, stdout
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+commands = typer.Typer()
+
+_NewData = Annotated[str | None, typer.Argument(metavar="DATA", help="New data. By default, the run's own.")]
+_Out = Annotated[Path | None, typer.Option(metavar="FILE", help="A .csv or .parquet file. By default, CSV on stdout.")]
+
+
+@commands.command()
+@reads_data
+def predict(
+    run: RunPath,
+    data: _NewData = None,
+    out: _Out = None,
+    top_k: Annotated[int, typer.Option(metavar="K", min=1, help="Give the K likeliest classes.")] = 1,
+    all_probabilities: Annotated[bool, typer.Option("--all-probabilities", help="Add a column per class.")] = False,
+    unlabelled_only: Annotated[bool, typer.Option("--unlabelled-only", help="Leave out labelled rows.")] = False,
+    device: Device = None,
+    force: Force = False,
+    *,
+    data_options: DataOptions,
+) -> None:
+    """Predict a label for each row, under the data's own ids."""
+    if out:
+        hedgerow.refuse_to_overwrite(out, force)
+    predictions = _open(run, device).predict(
+        data, top_k=top_k, all_probabilities=all_probabilities, unlabelled_only=unlabelled_only, **data_options
+    )
+    _write(predictions, out, force)
+
+
+@commands.command()
+@reads_data
+def evaluate(
+    run: RunPath, data: Data, as_json: AsJson = False, device: Device = None, *, data_options: DataOptions
+) -> None:
+    """Score a run on other labelled data."""
+    scores = _open(run, device).evaluate(data, **data_options)
+    if as_json:
+        print_json(scores)
+    else:
+        print_rows((name, in_words(score)) for name, score in scores.items())
+
+
+@commands.command()
+@reads_data
+def embed(
+    run: RunPath,
+    data: _NewData = None,
+    out: _Out = None,
+    level: Annotated[
+        Literal["node", "hyperedge", "incidence"] | None, typer.Option(help="By default, the labelled level.")
+    ] = None,
+    device: Device = None,
+    force: Force = False,
+    *,
+    data_options: DataOptions,
+) -> None:
+    """Write a vector for each node, hyperedge or incidence."""
+    if out:
+        hedgerow.refuse_to_overwrite(out, force)
+    _write(_open(run, device).embed(data, level=level, **data_options), out, force)
+
+
+@commands.command()
+@reads_data
+def append(run: RunPath, data: Data, *, data_options: DataOptions) -> None:
+    """Add rows and labels to a run's history, without retraining."""
+    added = _open(run, "cpu").append(data, **data_options)
+    say(f"Added to {run}: {', '.join(f'{count:,} {what}' for what, count in added.items())}.")
+
+
+def _open(run: Path, device: str | None) -> hedgerow.Run:
+    return hedgerow.open_run(run, device=device or "auto")
+
+
+def _write(frame: pd.DataFrame, out: Path | None, force: bool) -> None:
+    if out:
+        hedgerow.save(frame, out, force=force)
+        say(f"Wrote {len(frame):,} rows to {out}.")
+        return
+    # Through a file, so that the writer and its escaping of formulas are those of --out.
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "stdout.csv")
+        hedgerow.save(frame, path)
+        if stdout.file.isatty():
+            with path.open(encoding="utf-8") as lines:
+                for line in lines:
+                    typer.echo(printable(line.removesuffix("\n")))
+        else:
+            with path.open("rb") as written:
+                shutil.copyfileobj(written, stream := typer.get_binary_stream("stdout"))
+            stream.flush()  # here, where Typer ends quietly on a closed pipe

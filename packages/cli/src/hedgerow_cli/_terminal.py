@@ -1,0 +1,70 @@
+"""Printing. Results go to stdout and all else to stderr, and users' text is never taken for markup or controls."""
+
+import json
+import logging
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import typer
+from rich.console import Console
+from rich.table import Table
+
+stdout = Console(markup=False, emoji=False, highlight=False)
+stderr = Console(markup=False, emoji=False, highlight=False, stderr=True)
+
+# Control characters, and the marks that reverse the direction of the text after them.
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    """The text with each control character spelled out, as in `\\x1b`."""
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def say(message: str, *, style: str | None = None) -> None:
+    stderr.print(printable(message), style=style, soft_wrap=True)
+
+
+def print_json(content: Mapping[str, Any]) -> None:
+    typer.echo(json.dumps(content, indent=2))
+
+
+def print_rows(rows: Iterable[Sequence[str]]) -> None:
+    table = Table.grid(padding=(0, 2))
+    for row in rows:
+        table.add_row(*map(printable, row))
+    for column in table.columns:
+        column.overflow = "fold"
+    stdout.print(table)
+
+
+def in_words(value: Any) -> str:
+    """A number, or a list or mapping of them, on one line."""
+    if isinstance(value, Mapping):
+        return ", ".join(f"{key} {in_words(item)}" for key, item in value.items())
+    if isinstance(value, list):
+        return ", ".join(map(in_words, value))
+    if isinstance(value, float):
+        return f"{value:,.4f}"
+    return f"{value:,}" if isinstance(value, int) else str(value)
+
+
+class _LogPrinter(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno < logging.WARNING:
+            say(record.getMessage())
+        else:
+            say(f"Warning: {record.getMessage()}", style="yellow")
+
+
+@contextmanager
+def showing_logs() -> Iterator[None]:
+    log, printer = logging.getLogger("hedgerow"), _LogPrinter()
+    log.setLevel(logging.INFO)
+    log.addHandler(printer)
+    try:
+        yield
+    finally:
+        log.removeHandler(printer)

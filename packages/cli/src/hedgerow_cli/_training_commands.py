@@ -1,0 +1,97 @@
+"""Commands that train."""
+
+from __future__ import annotations
+
+import itertools
+import re
+import shlex
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import hedgerow
+
+from ._data_commands import load_with_notes
+from ._options import DATA_HELP, DataOptions, Device, Force, assignments, reads_data
+from ._terminal import in_words, print_rows, say
+
+commands = typer.Typer()
+
+
+@commands.command()
+@reads_data
+def train(
+    data: Annotated[str | None, typer.Argument(metavar="DATA", help=DATA_HELP)] = None,
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="The model. By default, hmp.")] = None,
+    preset: Annotated[str | None, typer.Option(metavar="NAME", help="The settings to start from.")] = None,
+    exchanger: Annotated[str | None, typer.Option(metavar="NAME", help="How members exchange messages.")] = None,
+    task: Annotated[str | None, typer.Option(metavar="NAME", help="Which labels to learn, of several.")] = None,
+    seed: Annotated[int | None, typer.Option(metavar="N", help="Fixes the split and the weights.")] = None,
+    epochs: Annotated[int | None, typer.Option(metavar="N", help="The most epochs to run.")] = None,
+    split: Annotated[
+        str | None,
+        typer.Option(metavar="METHOD", help="given, random, stratified, column:NAME, time:NAME or group:NAME."),
+    ] = None,
+    device: Device = None,
+    config: Annotated[Path | None, typer.Option(metavar="FILE", help="A TOML file of settings.")] = None,
+    settings: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Any setting. Repeatable.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="RUN", help="The run's folder. By default, a new one in runs/.")
+    ] = None,
+    force: Force = False,
+    resume: Annotated[Path | None, typer.Option(metavar="RUN", help="Continue a stopped run.")] = None,
+    *,
+    data_options: DataOptions,
+) -> None:
+    """Train a model, and save it as a run.
+
+    Settings come from the preset, then --config, then --set, then the options that name one.
+    """
+    named = {"model": model, "preset": preset, "exchanger": exchanger, "task": task}
+    overrides = {**named, "seed": seed, "epochs": epochs, "split": split}
+    if resume:
+        others = data, config, settings, out, force or None, *overrides.values(), *data_options.values()
+        if any(value is not None for value in others):
+            raise hedgerow.HedgerowError("--resume keeps the run's own data and settings. Give it only --device.")
+        _follow(resume, lambda on_epoch: hedgerow.resume(resume, device=device, on_epoch=on_epoch))
+        return
+    if data is None:
+        raise hedgerow.HedgerowError("Name the DATA to train on, or continue a run with --resume RUN.")
+
+    given = assignments("--set", settings)
+    store = load_with_notes(data, data_options)
+    folder = out or _fresh_folder(data)
+    if not out:
+        say(f"Saving the run in {folder}. Choose another folder with --out.")
+    _follow(
+        folder,
+        lambda on_epoch: hedgerow.train(
+            store, out=folder, force=force, config=config, settings=given, on_epoch=on_epoch, device=device, **overrides
+        ),
+    )
+
+
+def _fresh_folder(data: str) -> Path:
+    stem = re.sub(r"[^\w-]", "-", Path(data).name.split(".")[0]) or "run"
+    folders = (Path("runs", f"{stem}-{number}") for number in itertools.count(1))
+    return next(folder for folder in folders if not folder.exists())
+
+
+def _follow(folder: Path, training: Callable[[Callable[[hedgerow.Progress], None]], hedgerow.Run]) -> None:
+    """Show the training's progress, and then its scores."""
+    from ._progress import showing_progress  # too slow to import for --help
+
+    quoted = shlex.quote(str(folder))
+    try:
+        with showing_progress() as on_epoch:
+            run = training(on_epoch)
+    except KeyboardInterrupt:
+        say(f"Stopped. Continue with: hedgerow train --resume {quoted}" if folder.exists() else "Stopped.")
+        raise
+    scores = [(part, in_words(run.metrics[part])) for part in ("valid", "test") if run.metrics[part]]
+    print_rows([*scores, ("best epoch", f"{run.metrics['best_epoch']} of {run.metrics['epochs']}")])
+    say(f"Predict with: hedgerow predict {quoted}")
