@@ -1,0 +1,39 @@
+import json
+from pathlib import Path
+
+import pytest
+
+
+def test_data_options_reach_load_under_their_own_names(cli, loads):
+    cli("info", "toy", "--hyperedge", "year", "--hyperedge", "team", "--node-label", "kind", "--skip-rows", "2")
+    assert loads == [{"hyperedge": ["year", "team"], "node_label": "kind", "skip_rows": 2}]
+
+
+@pytest.mark.parametrize(
+    ("text", "value"), [("3", 3), ("0.5", 0.5), ("False", False), ("007", "007"), ("A=b", "A=b"), ("null", "null")]
+)
+def test_option_gives_numbers_and_truth_values_their_type(cli, loads, text, value):
+    cli("info", "toy", "--option", f"key={text}")
+    assert loads == [{"key": value}]
+    assert type(loads[0]["key"]) is type(value)
+
+
+def test_info_as_json(cli):
+    facts = json.loads(cli("info", "toy", "--json").out)
+    assert (facts["nodes"], facts["hyperedges"], facts["incidences"]) == (3, 2, 4)
+
+
+@pytest.mark.parametrize("command", ["import", "export"])
+def test_converting_writes_the_file_and_prints_the_notes(cli, command):
+    result = cli(command, "toy", "--out", "copy.toy")
+    assert (result.code, result.out) == (0, "")
+    assert "Left out the column 'notes'." in result.err
+    assert "4 incidences" in Path("copy.toy").read_text()
+
+
+def test_a_taken_output_is_refused_before_loading_unless_forced(cli, loads):
+    Path("copy.toy").write_text("precious")
+    result = cli("import", "toy", "--out", "copy.toy")
+    assert (result.code, loads, Path("copy.toy").read_text()) == (2, [], "precious")
+    assert cli("import", "toy", "--out", "copy.toy", "--force").code == 0
+    assert Path("copy.toy").read_text() != "precious"
