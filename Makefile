@@ -1,0 +1,25 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PACKAGES := $(patsubst %/pyproject.toml,%,$(wildcard packages/*/pyproject.toml))
+
+.PHONY: demo test install wheelhouse
+
+demo: install
+	$(BIN)/python examples/demo.py demo
+
+# ENVS picks tox environments, as in `make test ENVS=core,lint`.
+test: install
+	$(BIN)/tox run $(if $(ENVS),-e $(ENVS))
+
+install: .venv/installed
+
+wheelhouse:
+	$(PYTHON) scripts/wheelhouse.py $(ARGS)
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: $(PACKAGES:%=%/pyproject.toml) constraints-dev.txt | $(BIN)/python
+	$(BIN)/python -m pip install --no-compile -c constraints-dev.txt tox \
+		$(patsubst %,-e '%',$(PACKAGES:packages/datasets=packages/datasets[walks,yelp]))
+	touch $@
