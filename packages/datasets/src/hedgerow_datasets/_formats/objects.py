@@ -73,7 +73,8 @@ class _Numbered(Format):
         features = {"node": getattr(source, "x", None) if node_features is None else node_features}
         features["hyperedge"] = hyperedge_features
         labels = {"node": node_label, "hyperedge": hyperedge_label, "incidence": label}
-        if node_label is None and np.shape(getattr(source, "y", None)) == (graph.count("node"),):
+        nodes = len(source.x) if getattr(source, "x", None) is not None else graph.count("node")
+        if node_label is None and np.shape(getattr(source, "y", None)) == (nodes,):
             labels["node"] = source.y
         level: Level
         for level in ("node", "hyperedge", "incidence"):

@@ -1,5 +1,6 @@
 """From a membership table and the tables beside it to a hypergraph."""
 
+import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -110,7 +111,8 @@ def _key_notes(items: Mapping[Side, Items], own: Mapping[Side, RawTable], option
         key = "their row, from 0" if ROW_KEY in found.ids else listing(list(found.ids), 10)
         yield f"{side.capitalize()}s are named by {key}."
         if (source := getattr(options, f"{side}_features")) is not None:
-            yield f"{side.capitalize()} features come from {source if isinstance(source, str) else 'an array'}."
+            origin = source if isinstance(source, str | os.PathLike) else "an array"
+            yield f"{side.capitalize()} features come from {origin}."
         if len(found.ids) == 1 and (alike := lookalikes(*found.ids.values())):
             yield f"The {side}s {listing(alike)} look alike, but ids are taken as written, so they are two."
         if side in own and not own[side].free_form:

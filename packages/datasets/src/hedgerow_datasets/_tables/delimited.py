@@ -84,7 +84,9 @@ def _copy_as_utf8(
             skipped = skip_rows
             if skipped is None:
                 skipped = header_row([re.split('[,;\t|"]', line[: 2**16]) for line in lines[:MAX_TITLE_LINES]], keys)
-            chunk = "\n".join(lines[skipped:]).lstrip("\n")
+            while skipped < len(lines) and not lines[skipped].strip():
+                skipped += 1
+            chunk = "\n".join(lines[skipped:])
             if not chunk.strip():
                 raise HedgerowError(f"{path} is empty{' after --skip-rows' if skip_rows else ''}. Export it again.")
             header = _QUOTED.sub("_", chunk[: 2**21]).partition("\n")[0]

@@ -64,29 +64,23 @@ def to_frame(store: IncidenceStore) -> pd.DataFrame:
 
 def write_delimited(frame: pd.DataFrame, path: Path, delimiter: str) -> None:
     """UTF-8 text, with an apostrophe before each cell that a spreadsheet would run as a formula."""
-    safe = frame.copy(deep=False)
-    escaped = 0
-    for position, (_, column) in enumerate(frame.items()):
-        if column.dtype.kind == "O":
-            values, count = _escape(column)
-            escaped += count
-            if count:
-                safe.isetitem(position, values)
-    header, count = _escape(pd.Series(frame.columns, dtype=object))
-    safe.to_csv(path, sep=delimiter, index=False, header=list(header), lineterminator="\n", encoding="utf-8")
-    if escaped := escaped + count:
+    parts = [pd.Series(frame.columns, dtype=object), *(column for _, column in frame.items())]
+    escaped, line_end = 0, "\n"
+    for position, part in enumerate(parts):
+        texts = [value for value in part.unique() if isinstance(value, str)] if part.dtype.kind == "O" else []
+        # Python quotes a cell for its carriage return only if the line end has one too.
+        line_end = "\r\n" if any("\r" in text for text in texts) else line_end
+        if formulas := list(filter(_FORMULA.match, texts)):
+            chosen = part.isin(formulas)
+            parts[position] = part.astype(object).mask(chosen, "'" + part.astype(str))
+            escaped += int(chosen.sum())
+    header, *columns = parts
+    safe = pd.DataFrame({position: column.array for position, column in enumerate(columns)})
+    safe.to_csv(path, sep=delimiter, index=False, header=list(header), lineterminator=line_end)
+    if escaped:
         log.warning(
             "Put an apostrophe before %d cells of %s that a spreadsheet would run as formulas. "
             "A .parquet file keeps them exactly.",
             escaped,
             path.name,
         )
-
-
-def _escape(column: "pd.Series[Any]") -> tuple[Any, int]:
-    formulas = [value for value in column.unique() if isinstance(value, str) and _FORMULA.match(value)]
-    if not formulas:
-        return column, 0
-    values, chosen = column.to_numpy(object, copy=True), column.isin(formulas).to_numpy()
-    values[chosen] = "'" + values[chosen]
-    return values, int(chosen.sum())

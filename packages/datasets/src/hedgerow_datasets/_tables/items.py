@@ -76,7 +76,9 @@ class Items(NamedTuple):
             )
 
     def _some(self, items: Indices) -> str:
-        return f"{len(items):,} {self.side}s ({listing([self.name(item) for item in items[:3]])})"
+        return (
+            f"{len(items):,} {self.side}{'s' * (len(items) > 1)} ({listing([self.name(item) for item in items[:3]])})"
+        )
 
     def _check_one_row_each(self, own: RawTable, item: Indices) -> None:
         for row in np.flatnonzero(item != np.arange(own.count))[:1]:

@@ -47,10 +47,22 @@ class Targets:
                 self.notes += _label_notes(level, name, labels)
         labelled = graph.labelled_levels()
         if found := self._find("split_column", [*labelled, *LEVELS]):
-            at, column = found
-            for level in [at] if at in labelled or not labelled else labelled:
+            graph = self._with_split(graph, *found)
+        return graph
+
+    def _with_split(self, graph: Hypergraph, at: Level, column: str) -> Hypergraph:
+        """The split goes to each labelled level that it fits, and must fit one."""
+        labelled = graph.labelled_levels()
+        levels = [at] if not labelled or (at != "incidence" and at in labelled) else labelled
+        misfits = []
+        for level in levels:
+            try:
                 graph = graph.replace(level, split=self._split(graph, level, at, column))
-            self.notes.append(f"The split is given by {column!r}.")
+                self.notes.append(f"The {level}s' split is given by {column!r}.")
+            except HedgerowError as error:
+                misfits.append(error)
+        if len(misfits) == len(levels):
+            raise misfits[-1]
         return graph
 
     def _find(self, option: str, levels: list[Level]) -> tuple[Level, str] | None:
