@@ -53,14 +53,17 @@ def run_both_passes(dtype, width, options, exact, approximate, skipped):
     d_out, d_log_normaliser = sliced(rows, HEADS, width, dtype=dtype), sliced(rows, HEADS)
     cuda.backward(problem, *cuda.forward(problem), d_out, d_log_normaliser if options else None)
 
+    x, gain, chosen = torch.zeros(rows, HEADS * width), torch.zeros(HEADS * width), problem.layout.order
+    z = cuda.stream.normalise(x, chosen, gain, gain, 1e-5, dtype)
+    cuda.stream.normalise_backward(z, x, chosen, gain, 1e-5, x)
+    cuda.stream.add(x, chosen, cuda.stream.take(x, chosen, dtype)[0], gain)
+
 
 def compile_instead_of_launching():
     """Make every launch compile for sm_90 and stop there. Returns the list that collects the results."""
     target = triton.backends.compiler.GPUTarget("cuda", 90, 32)
     triton.runtime.driver.set_active(
-        SimpleNamespace(
-            get_current_target=lambda: target, get_current_device=lambda: 0, get_current_stream=lambda _: 0
-        )
+        SimpleNamespace(get_current_target=lambda: target, get_current_device=lambda: 0, get_current_stream=lambda _: 0)
     )
     launches, run = [], triton.JITFunction.run
 
@@ -97,15 +100,11 @@ def compile_everything():
         run_both_passes(*arguments)
         return [describe(*launch) for launch in launches]
 
-    modules = [
-        import_module(f"{cuda.__name__}.{found.name}") for found in pkgutil.iter_modules(cuda.__path__)
-    ]
+    modules = [import_module(f"{cuda.__name__}.{found.name}") for found in pkgutil.iter_modules(cuda.__path__)]
     functions = [x for module in modules for x in vars(module).values() if isinstance(x, triton.JITFunction)]
     return {
         "kernels": [name_of(function) for function in functions if function.do_not_specialize],
-        "launches": {
-            name: [launched_by(*model, *batch) for batch in BATCHES] for name, model in MODELS.items()
-        },
+        "launches": {name: [launched_by(*model, *batch) for batch in BATCHES] for name, model in MODELS.items()},
     }
 
 

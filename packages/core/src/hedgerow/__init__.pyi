@@ -2,6 +2,7 @@ from . import testing as testing
 from ._batch import Batch as Batch
 from ._batch import Virtual as Virtual
 from ._describe import describe as describe
+from ._dropout import Dropout as Dropout
 from ._errors import HedgerowError as HedgerowError
 from ._errors import PluginError as PluginError
 from ._errors import suggest as suggest
@@ -38,6 +39,8 @@ from ._settings import rate as rate
 from ._sparse import FeatureLinear as FeatureLinear
 from ._sparse import Features as Features
 from ._sparse import SparseFeatures as SparseFeatures
+from ._sparse import drop_features as drop_features
+from ._sparse import feature_linear as feature_linear
 from ._splits import split as split
 from ._store import SIDES as SIDES
 from ._store import Grouping as Grouping

@@ -30,7 +30,7 @@ class Virtual:
     hyperedge: bool = False
 
 
-@attrs.frozen(eq=False, kw_only=True)
+@attrs.define(eq=False, kw_only=True)  # not frozen, because torch.compile cannot trace the building of one
 class Batch:
     """A hypergraph as tensors. Virtual nodes, hyperedges and incidences come after the real ones.
 

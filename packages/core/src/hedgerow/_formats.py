@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from ._coerce import typed
 from ._errors import HedgerowError, suggest
 from ._files import PathLike, atomic_write
 from ._plugins import find, install_hint, plugins
@@ -122,4 +123,8 @@ def _call(
     for option in options:
         if option not in names and not takes_any:
             raise HedgerowError(f"{what} has no option {option!r}. {suggest(option, names - {'like'})}".strip())
+    # From the command line every option is text.
+    plain = {kind.__name__: kind for kind in (int, float, bool)}
+    kinds = {p.name: plain.get(getattr(p.annotation, "__name__", p.annotation)) for p in parameters}
+    options = {key: typed(key, value, kinds.get(key)) for key, value in options.items()}
     return read(*source, **options, **({"like": like} if "like" in names else {}))

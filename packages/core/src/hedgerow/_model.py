@@ -34,7 +34,7 @@ class Schema:
         return cls(features=widths, level=level, counts={at: store.count(at) for at in LEVELS})
 
 
-@attrs.frozen(eq=False, kw_only=True)
+@attrs.define(eq=False, kw_only=True)
 class States:
     """A model's rows at one or more levels, virtual items last, and any loss of its own."""
 

@@ -147,7 +147,7 @@ class Pipeline:
 
 def _side_by_side(parts: list[Matrix]) -> Matrix:
     if all(isinstance(part, np.ndarray) for part in parts):
-        return np.hstack(parts, dtype=np.float32)  # type: ignore[arg-type]
+        return np.hstack(parts, dtype=np.float32)
     from scipy import sparse
 
     return sparse.hstack([sparse.csr_array(part) for part in parts], format="csr", dtype=np.float32)

@@ -22,7 +22,7 @@ def gather_sum(y: Tensor, target: Bags | None, source: Bags | None, weights: Ten
     None stands for the grouping in which every row is alone: with it as the source this is a plain sum,
     and with it as the target a broadcast.
     """
-    out: Tensor = _GatherSum.apply(y, weights, target, source)
+    out: Tensor = _GatherSum.apply(y, weights, target, source)  # type: ignore[no-untyped-call]
     return out
 
 

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import inspect
 import tomllib
-import types
-import typing
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import attrs
-import cattrs
 
+from ._coerce import typed
 from ._errors import HedgerowError, suggest
 from ._exchanger import ExchangerChoice
 from ._files import PathLike
@@ -81,7 +79,7 @@ def resolve(store: IncidenceStore, given: Flat) -> Settings:
     needed = [*store.metadata.get("transforms", ())]
     if any(store.table(at).columns for at in LEVELS):
         needed.append("columns")
-    chosen = _typed("transforms", merged.get("transforms", ()), tuple[str, ...])
+    chosen = typed("transforms", merged.get("transforms", ()), tuple[str, ...])
     merged["transforms"] = tuple(dict.fromkeys([*needed, *chosen]))
     if merged.get("split", "auto") == "auto":
         merged["split"] = "random" if given_split(store, level) is None else "given"
@@ -139,7 +137,7 @@ def _preset(model: str, preset: str) -> Callable[..., Flat]:
 def _fields(cls: type[Any], flat: Flat) -> dict[str, Any]:
     fields = [field for field in attrs.fields(attrs.resolve_types(cls)) if field.name in flat]
     return {
-        field.name: _typed(field.name, flat[field.name], str | None if field.metadata.get("exchanger") else field.type)
+        field.name: typed(field.name, flat[field.name], str | None if field.metadata.get("exchanger") else field.type)
         for field in fields
     }
 
@@ -156,32 +154,5 @@ def _options(prefix: str, kind: str, name: str, flat: Flat) -> dict[str, Any]:
         if value is parameter.empty:
             raise HedgerowError(f"The {kind[:-1]} {name!r} needs the setting {prefix}.{key}.")
         declared = type(parameter.default) if parameter.annotation is parameter.empty else parameter.annotation
-        options[key] = value if value is parameter.default else _typed(f"{prefix}.{key}", value, declared)
+        options[key] = value if value is parameter.default else typed(f"{prefix}.{key}", value, declared)
     return options
-
-
-_converter = cattrs.Converter(detailed_validation=False)
-# Through text, so that 0.5 is not cut to 0 and "false" is not true.
-_converter.register_structure_hook(bool, lambda value, _: attrs.converters.to_bool(str(value)))
-_converter.register_structure_hook(int, lambda value, _: int(str(value)))
-
-
-def _typed(key: str, value: Any, declared: Any) -> Any:
-    """A value of the declared type, from one of that type or from text as typed after `--set`."""
-    origin, arguments = typing.get_origin(declared), typing.get_args(declared)
-    if declared in (None, types.NoneType, inspect.Parameter.empty.__class__):
-        return value
-    if types.NoneType in arguments and value in ("none", "auto"):
-        return None
-    if origin in (tuple, list) and not isinstance(value, list | tuple):
-        value = [part.strip() for part in str(value).split(",") if part.strip()]
-    try:
-        return _converter.structure(value, declared)
-    except (ValueError, TypeError, cattrs.CattrsError) as error:
-        plain = {int: "a whole number", float: "a number", bool: "true or false"}
-        inner = arguments[0] if arguments else declared
-        expected = (
-            f"one of {', '.join(map(str, arguments))}" if origin is typing.Literal else plain.get(inner, declared)
-        )
-        several = " for each item" if origin in (tuple, list) else ""
-        raise HedgerowError(f"The setting {key} must be {expected}{several}, not {value!r}.") from error

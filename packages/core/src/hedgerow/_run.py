@@ -152,7 +152,9 @@ class Run:
         self._folder.write_tensors(_folder.WEIGHTS, weights)
         self._folder.write_state(_folder.FITTED, {**self._pipeline.state(), "split": self.split})
         text = io.StringIO()
-        writer = csv.DictWriter(text, list(max(self.history, key=len)), lineterminator="\n")
+        writer = csv.DictWriter(
+            text, list(dict.fromkeys(key for row in self.history for key in row)), lineterminator="\n"
+        )
         writer.writeheader()
         writer.writerows(self.history)
         self._folder.write_text(_folder.HISTORY, text.getvalue())

@@ -9,13 +9,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from ._dropout import Dropout
 from ._segments import Segments
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 
-@attrs.frozen(eq=False)
+@attrs.define(eq=False)
 class SparseFeatures:
     """A sparse matrix as its values, grouped by row and by column, beside any dense trailing columns."""
 
@@ -53,16 +54,31 @@ def append_columns(features: Features | None, columns: Tensor) -> Features:
     return columns if features is None else torch.cat([features, columns], 1)
 
 
+def feature_linear(x: Features, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`F.linear` for dense or sparse features."""
+    if isinstance(x, Tensor):
+        return F.linear(x, weight, bias)
+    sparse_weight, dense_weight = weight.split([x.by_column.count, x.dense.shape[1]], 1)
+    product = x.by_row.gather_sum(sparse_weight.T, x.by_column, x.values)
+    if x.dense.shape[1]:
+        product = product + F.linear(x.dense, dense_weight)
+    return product if bias is None else product + bias
+
+
+def drop_features(x: Features, dropout: nn.Module) -> Features:
+    """Apply a dropout module to dense features, or to the stored values of sparse ones."""
+    if isinstance(x, SparseFeatures):
+        return attrs.evolve(x, values=dropout(x.values), dense=dropout(x.dense))
+    dropped: Tensor = dropout(x)
+    return dropped
+
+
 class FeatureLinear(nn.Linear):
     """Lin(Drop(x)) for dense or sparse features."""
 
     def __init__(self, in_features: int, out_features: int, dropout: float = 0.0) -> None:
         super().__init__(in_features, out_features)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
 
     def forward(self, x: Features) -> Tensor:
-        if isinstance(x, Tensor):
-            return super().forward(self.dropout(x))
-        sparse_weight, dense_weight = self.weight.split([x.by_column.count, x.dense.shape[1]], 1)
-        product = x.by_row.gather_sum(sparse_weight.T, x.by_column, self.dropout(x.values))
-        return product + (F.linear(self.dropout(x.dense), dense_weight, self.bias) if x.dense.numel() else self.bias)
+        return feature_linear(drop_features(x, self.dropout), self.weight, self.bias)

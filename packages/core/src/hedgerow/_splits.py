@@ -158,8 +158,8 @@ class _Splitter:
     def _column(self, name: str) -> tuple[Column, Indices]:
         """A column's values for the labelled units, from their own table or their incidences', and their units."""
         known: list[str] = []
-        for level, owner in ((self.side, None), ("incidence", self.store.index(self.side))):
-            table = self.store.table(level)
+        own, incidences = self.store.table(self.side), self.store.table("incidence")
+        for table, owner in ((own, None), (incidences, self.store.index(self.side))):
             columns: dict[str, Column] = {**table.attributes, **table.columns}
             known += [*columns, *table.ids]
             if name in table.ids:

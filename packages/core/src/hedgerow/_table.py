@@ -31,12 +31,20 @@ def read_only(values: ArrayLike, dtype: Any = None) -> NDArray[Any]:
     return view
 
 
+def _as_codes(codes: ArrayLike) -> NDArray[np.int32]:
+    return read_only(codes, np.int32)
+
+
+def _as_texts(texts: ArrayLike) -> NDArray[np.object_]:
+    return read_only(texts, object)
+
+
 @attrs.frozen(eq=False)
 class Categorical:
     """A column of text: `categories[codes[i]]`, or a blank where the code is -1."""
 
-    codes: NDArray[np.int32] = attrs.field(converter=lambda codes: read_only(codes, np.int32))
-    categories: NDArray[np.object_] = attrs.field(converter=lambda texts: read_only(texts, object))
+    codes: NDArray[np.int32] = attrs.field(converter=_as_codes)
+    categories: NDArray[np.object_] = attrs.field(converter=_as_texts)
 
     @classmethod
     def of(cls, values: ArrayLike) -> Categorical:
@@ -83,7 +91,7 @@ def _as_labels(labels: Categorical | ArrayLike | None) -> Categorical | None:
 
 
 def _as_ids(ids: Mapping[str, ArrayLike]) -> Mapping[str, NDArray[np.object_]]:
-    return {name: read_only(texts, object) for name, texts in ids.items()}
+    return {name: _as_texts(texts) for name, texts in ids.items()}
 
 
 def _as_split(split: ArrayLike | None) -> NDArray[np.int8] | None:

@@ -14,6 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ._adam import Adam
 from ._errors import HedgerowError
 from ._known_labels import Masker
 from ._pipeline import Inputs, Pipeline, seeded
@@ -55,9 +56,7 @@ class Trainer:
         self.settings, self.device = pipeline.settings.training, inputs.batch.device
         self.network = pipeline.network.to(self.device)
         self.judged = copy.deepcopy(self.network) if self.settings.averaging else self.network
-        self.optimizer = torch.optim.Adam(
-            self.network.parameters(), self.settings.lr, weight_decay=self.settings.weight_decay, fused=True
-        )
+        self.optimizer = Adam(self.network, self.settings.weight_decay)
         self.is_training = torch.tensor(split == TRAIN, device=self.device)
         self.train_items, self.valid_items = (
             torch.tensor(np.flatnonzero(split == part), device=self.device) for part in (TRAIN, VALID)
@@ -121,10 +120,8 @@ class Trainer:
         loss = self.task.loss(outputs.index_select(0, scored).float(), self.inputs.targets[scored])
         if own_loss is not None:
             loss = loss + own_loss
-        loss.backward()  # type: ignore[no-untyped-call]
-        self.optimizer.param_groups[0]["lr"] = self._learning_rate(epoch)
-        self.optimizer.step()
-        self.optimizer.zero_grad()
+        loss.backward()
+        self.optimizer.step(self._learning_rate(epoch))
         if self.settings.averaging:
             self._average(epoch)
         return loss.item()
@@ -181,7 +178,7 @@ class Trainer:
             "weights": self.network.state_dict(),
             "average": self.judged.state_dict() if self.settings.averaging else None,
             "best_weights": self.best_weights,
-            "moments": {str(index): state for index, state in self.optimizer.state_dict()["state"].items()},
+            "moments": self.optimizer.moments,
         }
 
     def restore(self, state: Mapping[str, Any]) -> None:
@@ -193,8 +190,7 @@ class Trainer:
         self.network.load_state_dict(state["weights"])
         if state["average"]:
             self.judged.load_state_dict(state["average"])
-        moments = {int(index): values for index, values in state["moments"].items()}
-        self.optimizer.load_state_dict({**self.optimizer.state_dict(), "state": moments})
+        self.optimizer.restore(state["moments"])
 
 
 def _copy_of_weights(network: nn.Module) -> dict[str, Tensor]:

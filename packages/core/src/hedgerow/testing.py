@@ -116,7 +116,7 @@ def _check_reload(module: nn.Module, fresh: nn.Module, run: Callable[[Any], Tens
 
 def _check_gradients(module: nn.Module, out: Tensor) -> None:
     if out.requires_grad:
-        out.backward(torch.randn_like(out))  # type: ignore[no-untyped-call]
+        out.backward(torch.randn_like(out))
     for name, parameter in module.named_parameters():
         has_one = parameter.grad is not None and bool(parameter.grad.isfinite().all())
         _require(has_one or not parameter.requires_grad, f"The parameter {name} must get a finite gradient.")

@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from hedgerow import Exchanger, Reduction, Segments
+from hedgerow import Dropout, Exchanger, Reduction, Segments
 
 
 class DeepSets(Exchanger):
@@ -20,7 +20,7 @@ class DeepSets(Exchanger):
         # ρ's first Lin in two halves, so that the pooled half costs one row per segment.
         self.from_pooled = nn.Linear(width, width)
         self.from_own = nn.Linear(width, width, bias=False) if own_row else None
-        self.rho = nn.Sequential(nn.ReLU(), nn.Dropout(dropout), nn.Linear(width, width))
+        self.rho = nn.Sequential(nn.ReLU(), Dropout(dropout), nn.Linear(width, width))
 
     def forward(self, x: Tensor, segments: Segments) -> Tensor:
         pooled = self.from_pooled(segments.reduce(self.phi(x), self.pooling))

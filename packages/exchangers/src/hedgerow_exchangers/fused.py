@@ -1,8 +1,7 @@
 """residual + Σ Attention(LN(x)) as one operation, with its gradient written by hand.
 
 Each block of rows goes through LayerNorm, the Q, K, V product, attention and the output product while it is
-in cache. Only x, each block's qkv and its mixed values are kept for the backward pass, or with `recompute`
-x alone.
+in cache. Only x and each block's qkv are kept for the backward pass, or with `recompute` x alone.
 """
 
 from collections.abc import Sequence
@@ -21,8 +20,8 @@ from .ops.dropout import draw_seed
 from .ops.problem import Problem
 
 # Elements of x per block. A CPU wants its cache to hold a block, and a GPU wants few launches.
-_BLOCK_ELEMENTS = {"cpu": 2**19, "cuda": 2**25}
-_HAS_ONEDNN = torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available()  # type: ignore[no-untyped-call]
+_BLOCK_ELEMENTS = {"cpu": 2**20, "cuda": 2**25}
+_HAS_ONEDNN = torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available()
 
 
 class _Weights(NamedTuple):
@@ -64,7 +63,7 @@ def add_attention(
         weights += [norm.weight, norm.bias, attention.qkv.weight, attention.output.weight, attention.output.bias]
     keep = torch.is_grad_enabled() and not recompute
     with torch.autocast(x.device.type, enabled=False):
-        out: Tensor = _AddAttention.apply(
+        out: Tensor = _AddAttention.apply(  # type: ignore[no-untyped-call]
             plans, dtype, keep, None if residual is x else residual, x.contiguous(), *weights
         )
     return out
@@ -99,11 +98,11 @@ class _AddAttention(torch.autograd.Function):
         for branch, w in zip(branches, _by_branch(flat), strict=True):
             w_qkv, w_output = w.qkv.to(dtype), w.output.to(dtype)
             for block in branch.blocks:
-                qkv = _product(kernels.rows.normalise(x, block.rows, w.gain, w.shift, branch.eps, dtype), w_qkv)
-                mixed, log_normaliser = kernels.forward(branch.problem(qkv, block))
-                kernels.rows.add(out, block.rows, _product(mixed.flatten(1), w_output), w.bias)
+                qkv = _product(kernels.stream.normalise(x, block.rows, w.gain, w.shift, branch.eps, dtype), w_qkv)
+                mixed, _ = kernels.forward(branch.problem(qkv, block))
+                kernels.stream.add(out, block.rows, _product(mixed.flatten(1), w_output), w.bias)
                 if keep:
-                    kept += [qkv, mixed, log_normaliser]
+                    kept.append(qkv)
         ctx.save_for_backward(x, *flat, *kept)
         ctx.branches, ctx.dtype, ctx.weight_count, ctx.x_is_residual = branches, dtype, len(flat), residual is None
         return out
@@ -120,16 +119,14 @@ class _AddAttention(torch.autograd.Function):
             for branch, w, d in zip(ctx.branches, _by_branch(flat), _by_branch(d_flat), strict=True):
                 w_qkv, w_output = w.qkv.to(dtype), w.output.to(dtype)
                 for block in branch.blocks:
-                    z = kernels.rows.normalise(x, block.rows, w.gain, w.shift, branch.eps, dtype)
+                    z = kernels.stream.normalise(x, block.rows, w.gain, w.shift, branch.eps, dtype)
                     qkv = next(kept, None)
                     problem = branch.problem(_product(z, w_qkv) if qkv is None else qkv, block)
-                    mixed, log_normaliser = kernels.forward(problem) if qkv is None else (next(kept), next(kept))
-
-                    d_y, d_bias = kernels.rows.take(d_out, block.rows, dtype)
-                    d_mixed = _product(d_y, w_output.T).view_as(mixed)
-                    d_qkv = kernels.backward(problem, mixed, log_normaliser, d_mixed, None)[0].flatten(1)
+                    d_y, d_bias = kernels.stream.take(d_out, block.rows, dtype)
+                    d_mixed = _product(d_y, w_output.T).view_as(problem.qkv[:, 0])
+                    mixed, d_qkv = (result.flatten(1) for result in kernels.replay(problem, d_mixed))
                     d_z = _product(d_qkv, w_qkv.T)
-                    d_gain, d_shift = kernels.rows.normalise_backward(d_z, x, block.rows, w.gain, branch.eps, d_x)
-                    d_output = _product(d_y.T, mixed.flatten(1).T)
+                    d_gain, d_shift = kernels.stream.normalise_backward(d_z, x, block.rows, w.gain, branch.eps, d_x)
+                    d_output = _product(d_y.T, mixed.T)
                     torch._foreach_add_(list(d), [d_gain, d_shift, _product(d_qkv.T, z.T), d_output, d_bias])
         return None, None, None, None if ctx.x_is_residual else d_out, d_x, *d_flat

@@ -42,7 +42,7 @@ def compute_dtype(x: Tensor) -> torch.dtype:
 def add_exchanged(
     residual: Tensor,
     x: Tensor,
-    branches: Sequence[tuple[NormedExchanger, Segments]],
+    branches: Sequence[tuple[nn.Module, Segments]],
     *,
     read: range | None = None,
     recompute: bool = False,
@@ -52,13 +52,14 @@ def add_exchanged(
     Args:
         residual: The stream to add to, `[rows, width]`. It may be `x` itself.
         x: What every branch reads.
-        branches: Each exchanger with its grouping.
+        branches: Each `NormedExchanger` with its grouping.
         read: If given, only these rows of the result need be right.
         recompute: Redo the work in the backward pass instead of storing it.
     """
     dtype, fused = compute_dtype(x), list[Any]()
     has_kernels = backends.has_kernels(x.device, dtype) and not torch.compiler.is_compiling()
     for branch, segments in branches:
+        assert isinstance(branch, NormedExchanger)
         weight = branch.norm.weight
         if x.shape != residual.shape or x.shape != (len(segments.index), len(weight)):
             raise ValueError(

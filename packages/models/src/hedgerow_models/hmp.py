@@ -1,9 +1,12 @@
 """HMP: hypergraph-native message passing, with one state for each incidence."""
 
+from typing import cast
+
 import attrs
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
 from hedgerow import (
     Batch,
@@ -87,15 +90,19 @@ class HMP(Model):
         self.within_nodes = nn.ModuleList(within("node") for _ in range(settings.layers))
 
     def forward(self, batch: Batch) -> States:
-        h = self._encoded_incidences(batch)
-        for side in self.featured_sides:
-            x = batch.by(side).broadcast(self._encoded(side, batch).to(h.dtype))
-            h = add_exchanged(h, x, [(self.spread[side], batch.by(_ACROSS[side]))], recompute=self.recompute)
+        h = checkpoint(self._first_states, batch, use_reentrant=False) if self.recompute else self._first_states(batch)
         for k, (f_v, f_e) in enumerate(zip(self.within_hyperedges, self.within_nodes, strict=True), 1):
             read = batch.read if k == len(self.within_nodes) else None
             branches = [(f_v, batch.by_hyperedge), (f_e, batch.by_node)]
             h = add_exchanged(h, h, branches, read=read, recompute=self.recompute)
         return States(incidence=h)
+
+    def _first_states(self, batch: Batch) -> Tensor:
+        h = self._encoded_incidences(batch)
+        for side in self.featured_sides:
+            x = batch.by(side).broadcast(self._encoded(side, batch).to(h.dtype))
+            h = add_exchanged(h, x, [(self.spread[side], batch.by(_ACROSS[side]))], recompute=self.recompute)
+        return h
 
     def _encoded_incidences(self, batch: Batch) -> Tensor:
         rows, like = len(batch.by_node.index), next(self.parameters())
@@ -114,16 +121,17 @@ class HMP(Model):
 
     def _encoded(self, side: Side, batch: Batch) -> Tensor:
         """Virtual nodes and hyperedges have zero features, so they get the bias."""
-        real = self.encode[side](batch.features[side])
-        return torch.cat([real, self.encode[side].bias.expand(batch.by(side).count - len(real), -1)])
+        encode = cast(FeatureLinear, self.encode[side])
+        real = encode(batch.features[side])
+        return torch.cat([real, encode.bias.expand(batch.by(side).count - len(real), -1)])
 
     def head(self, width: int, outputs: int) -> nn.Module:
         return nn.Sequential(nn.LayerNorm(width), nn.Linear(width, outputs))
 
     def stored_bytes(self, batch: Batch, itemsize: int) -> int:
-        """Each exchanger keeps Q, K, V and its mixed values, and each layer its float32 input."""
+        """Each exchanger keeps Q, K and V, and each layer its float32 input."""
         exchangers = [module for module in self.modules() if isinstance(module, NormedExchanger)]
-        per_element = sum(2 + (4 * itemsize if module.can_fuse else 8 * itemsize) for module in exchangers)
+        per_element = sum(2 + (3 * itemsize if module.can_fuse else 8 * itemsize) for module in exchangers)
         return len(batch.by_node.index) * self.width * (per_element + 3 * itemsize)
 
     def compute_path(self, batch: Batch) -> str:

@@ -1,20 +1,19 @@
 """Which implementation serves a tensor."""
 
-import functools
 import importlib
 import importlib.util
 from types import ModuleType
 
 import torch
 
+_HAS_TRITON = importlib.util.find_spec("triton") is not None
 _DESCRIPTIONS = {"cpu": "Numba kernels", "cuda": "Triton kernels", None: "the plain PyTorch reference"}
 
 
-@functools.cache
 def _name(device_type: str, dtype: torch.dtype) -> str | None:
     if device_type == "cpu" and dtype in (torch.float32, torch.bfloat16):
         return "cpu"
-    if device_type == "cuda" and dtype != torch.float64 and importlib.util.find_spec("triton"):
+    if device_type == "cuda" and dtype != torch.float64 and _HAS_TRITON:
         return "cuda"
     return None
 

@@ -5,10 +5,10 @@ from torch import Tensor
 
 from ..dropout import cutoff
 from ..problem import Problem
-from . import ragged, rows
+from . import ragged, stream
 from .vectors import Dropout, memory
 
-__all__ = ["backward", "forward", "rows"]
+__all__ = ["backward", "forward", "replay", "stream"]
 
 
 def forward(problem: Problem) -> tuple[Tensor, Tensor]:
@@ -26,6 +26,13 @@ def backward(
     d_bias = None if problem.key_bias is None else torch.empty_like(problem.key_bias)
     _launch(problem, (None, None), (d_qkv, d_bias, d_out, d_log_normaliser))
     return d_qkv, d_bias
+
+
+def replay(problem: Problem, d_out: Tensor) -> tuple[Tensor, Tensor]:
+    """The output and qkv's gradient in one pass, for a caller that did not keep the output."""
+    out, d_qkv = torch.empty_like(d_out), torch.empty_like(problem.qkv)
+    _launch(problem, (out, None), (d_qkv, None, d_out, None))
+    return out, d_qkv
 
 
 def _launch(problem: Problem, outputs: tuple[Tensor | None, ...], gradients: tuple[Tensor | None, ...]) -> None:

@@ -53,4 +53,4 @@ class Kernel:
 
 
 def threads() -> int:
-    return min(torch.get_num_threads(), int(numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
+    return min(torch.get_num_threads(), int(numba.config.NUMBA_NUM_THREADS))

@@ -6,7 +6,7 @@ from numba import boolean
 
 from .compiling import inlined, routine
 from .lanes import LANES, floats, lane_numbers, load, store, total, words
-from .softmax_attention import Rows, Shape, Work, attend, attend_backward
+from .softmax_attention import Needs, Rows, Shape, Work, attend, attend_backward
 from .vectors import Address, Dropout, kept, mix
 
 
@@ -74,7 +74,10 @@ def performer_backward(
     _subtract_half_squares(x.bias, x.k, shape, work)
     attend(summarise, summarise_shape, Dropout(0, 0, 0, 1.0), work)
     _drop(d.out, shape, dropout, work)
-    attend_backward(retrieve, d_retrieve, (True, False, True), retrieve_shape, Dropout(0, 0, 0, 1.0), work)
-    attend_backward(summarise, d_summarise, (False, True, True), summarise_shape, Dropout(0, 0, 0, 1.0), work)
+    attend_backward(retrieve, d_retrieve, Needs(True, False, True, True), retrieve_shape, Dropout(0, 0, 0, 1.0), work)
+    attend_backward(
+        summarise, d_summarise, Needs(False, True, True, False), summarise_shape, Dropout(0, 0, 0, 1.0), work
+    )
+    _drop(x.out, shape, dropout, work)
     _half_squares_backward(d.q, x.q, d.log_normaliser, shape, work)
     _half_squares_backward(d.k, x.k, d.bias, shape, work)

@@ -12,7 +12,7 @@ from numba import int64
 from .compiling import Kernel, inlined, routine
 from .lanes import LANES, floats, floats_at, indices_at, load, store, words
 from .performer import performer, performer_backward
-from .softmax_attention import Rows, Shape, Work, attend, attend_backward
+from .softmax_attention import Needs, Rows, Shape, Work, attend, attend_backward
 from .vectors import Address, Dropout, Memory, read, write
 
 
@@ -152,19 +152,22 @@ def _run_tasks(job: Job, packs: Any, first_task: int, end_task: int) -> None:
                 attend(x, shape, dropout, work)
             else:
                 performer(x, features, job.features, shape, dropout, work)
-            _copy_out(x.out, job.x.out, order, rows, width, start, work)
             _numbers_out(x.log_normaliser, job.x.log_normaliser, order, rows, heads, head)
-            continue
-        _copy_in(d.out, job.d.out, order, rows, width, start, work)
-        _numbers_in(d.log_normaliser, job.d.log_normaliser, order, rows, heads, head)
-        if segment < job.exact_segments:
-            attend_backward(x, d, (True, True, job.d.bias.address != 0), shape, dropout, work)
         else:
-            performer_backward(x, d, features, d_features, job.features, shape, dropout, work)
-        _copy_out(d.q, job.d.qkv, order, rows, 3 * width, start, work)
-        _copy_out(d.k, job.d.qkv, order, rows, 3 * width, width + start, work)
-        _copy_out(d.v, job.d.qkv, order, rows, 3 * width, 2 * width + start, work)
-        _numbers_out(d.bias, job.d.bias, order, rows, heads, head)
+            _copy_in(d.out, job.d.out, order, rows, width, start, work)
+            _numbers_in(d.log_normaliser, job.d.log_normaliser, order, rows, heads, head)
+            if segment < job.exact_segments:
+                attend_backward(
+                    x, d, Needs(True, True, job.d.bias.address != 0, job.x.out.address != 0), shape, dropout, work
+                )
+            else:
+                performer_backward(x, d, features, d_features, job.features, shape, dropout, work)
+            _copy_out(d.q, job.d.qkv, order, rows, 3 * width, start, work)
+            _copy_out(d.k, job.d.qkv, order, rows, 3 * width, width + start, work)
+            _copy_out(d.v, job.d.qkv, order, rows, 3 * width, 2 * width + start, work)
+            _numbers_out(d.bias, job.d.bias, order, rows, heads, head)
+        if job.x.out.address:
+            _copy_out(x.out, job.x.out, order, rows, width, start, work)
     scratch[0] = 0  # Numba frees an array after its last mention
 
 

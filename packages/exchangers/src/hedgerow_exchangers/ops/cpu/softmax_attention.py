@@ -39,6 +39,15 @@ class Work(NamedTuple):
     starts: Address
 
 
+class Needs(NamedTuple):
+    """The optional results of a backward pass. It has the weights at hand, so `out` comes cheaply."""
+
+    d_q: bool
+    d_k: bool
+    d_bias: bool
+    out: bool
+
+
 class Shape(NamedTuple):
     queries: int
     keys: int
@@ -107,11 +116,8 @@ def attend(x: Rows, shape: Shape, dropout: Dropout, work: Work) -> None:
 
 
 @routine
-def attend_backward(
-    x: Rows, d: Rows, needs: tuple[bool, bool, bool], shape: Shape, dropout: Dropout, work: Work
-) -> None:
-    """From d.out and d.log_normaliser to d.v and, as `needs` says, d.q, d.k and d.bias."""
-    needs_q, needs_k, needs_bias = needs
+def attend_backward(x: Rows, d: Rows, needs: Needs, shape: Shape, dropout: Dropout, work: Work) -> None:
+    """From d.out and d.log_normaliser to d.v, and whatever else is needed."""
     for first in range(0, shape.queries, LANES):
         tile, lanes = first * work.padded, min(LANES, shape.queries - first)
         inverse = _exponentiate(x, first, shape, work)
@@ -128,11 +134,13 @@ def attend_backward(
             at = j * LANES
             d_score = load(work.dropped + at) * load(work.d_scores + at) + load(work.weights + at) * shift
             store(work.d_scores + at, d_score * shape.scale)
-            if needs_bias:
+            if needs.d_bias:
                 share = total(where(lane_numbers() < lanes, d_score, 0))
                 d.bias[j] = d.bias[j] + share if first else share
         _over_lanes(d.v, work.dropped, d.out + tile, first, shape, work)
-        if needs_k:
+        if needs.d_k:
             _over_lanes(d.k, work.d_scores, x.q + tile, first, shape, work)
-        if needs_q:
+        if needs.d_q:
             _over_keys(d.q + tile, work.d_scores, x.k, lanes, shape, work)
+        if needs.out:
+            _over_keys(x.out + tile, work.dropped, x.v, lanes, shape, work)

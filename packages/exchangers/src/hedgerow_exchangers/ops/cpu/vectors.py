@@ -1,7 +1,7 @@
 """Arithmetic on vectors of lanes: exp, log, the dropout hash, bfloat16 and small matrix products."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import torch
 from torch import Tensor
@@ -24,7 +24,9 @@ from .lanes import (
 )
 
 # Compiled code only ever sees these as the Numba types of `lanes`.
-Floats = Words = Address = Any
+Floats: TypeAlias = Any
+Words: TypeAlias = Any
+Address: TypeAlias = Any
 
 _LN2 = math.log(2)
 _ROUNDER = 1.5 * 2**23 + 127  # adding it leaves an integer, biased as an exponent, in the low bits

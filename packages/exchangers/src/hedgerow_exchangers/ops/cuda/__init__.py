@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 
 from ..problem import Problem
-from . import full, performer
+from . import full, performer, stream
 from .upstream import upstream_of
 
-__all__ = ["backward", "forward"]
+__all__ = ["backward", "forward", "replay", "stream"]
 
 
 def _with_float32_bias(problem: Problem) -> Problem:
@@ -51,3 +51,9 @@ def backward(
         if exact_rows < len(qkv):
             performer.backward(problem, upstream, d_qkv, d_key_bias)
     return d_qkv, d_key_bias
+
+
+def replay(problem: Problem, d_out: Tensor) -> tuple[Tensor, Tensor]:
+    """The output and qkv's gradient, for a caller that did not keep the output."""
+    out, log_normaliser = forward(problem)
+    return out, backward(problem, out, log_normaliser, d_out, None)[0]

@@ -120,9 +120,7 @@ def _queries(qkv, d_out, log_normaliser, delta, tile, spec: tl.constexpr):
 
 
 @kernel
-def _forward(
-    qkv, key_bias, order, scale, seed, cutoff, boost, spans, bounds, out, log_normaliser, spec: tl.constexpr
-):
+def _forward(qkv, key_bias, order, scale, seed, cutoff, boost, spans, bounds, out, log_normaliser, spec: tl.constexpr):
     head, nearest, rows, stride = _share(bounds, spec)
     masks = masks_of(seed, cutoff, head)
     for distance in range(nearest, rows, stride):
@@ -201,6 +199,4 @@ def forward(problem: Problem, out: Tensor, log_normaliser: Tensor) -> None:
 def backward(problem: Problem, upstream: Upstream, d_qkv: Tensor, d_key_bias: Tensor | None) -> None:
     """Fill the rows of the exact segments, of which there must be some."""
     d_out, log_normaliser, _, delta = upstream
-    _over_all_tiles(
-        _backward, Spec.of(problem, d_out, d_qkv), problem, d_out, log_normaliser, delta, d_qkv, d_key_bias
-    )
+    _over_all_tiles(_backward, Spec.of(problem, d_out, d_qkv), problem, d_out, log_normaliser, delta, d_qkv, d_key_bias)

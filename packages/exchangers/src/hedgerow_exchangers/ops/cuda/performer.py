@@ -78,15 +78,11 @@ def _waves(problem: Problem, *vectors: Tensor) -> Iterator[Wave]:
 
     _, offsets, exact_segments, exact_rows = problem.layout
     rows, end = len(qkv) - exact_rows, len(offsets) - 1
-    stride = math.ceil(
-        max(WAVE_ELEMENTS, len(qkv) * spec.heads * spec.columns) / (spec.heads * omega.numel())
-    )
+    stride = math.ceil(max(WAVE_ELEMENTS, len(qkv) * spec.heads * spec.columns) / (spec.heads * omega.numel()))
     for first in range(exact_segments, end, stride):
         segments = min(stride, end - first)
         # They are the shortest of those left, so they hold no more than an even share of the rows.
-        yield Wave(
-            problem, spec, omega, offsets[first : first + segments + 1], rows * segments // (end - first)
-        )
+        yield Wave(problem, spec, omega, offsets[first : first + segments + 1], rows * segments // (end - first))
 
 
 def forward(problem: Problem, out: Tensor, log_normaliser: Tensor) -> None:

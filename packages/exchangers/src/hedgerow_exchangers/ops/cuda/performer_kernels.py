@@ -263,9 +263,7 @@ def backward(
             summary, log_mass = _read(tables.summaries, segment, head, feature, spec)
             d_q = add_query_gradient(d_q, queries, w, summary, log_mass[None, :], True, root, spec)
         d_half_square = -load_scalars(d_log_normaliser, own, spec)[:, None]
-        store_part(
-            d_qkv, own, QUERY, boost * root * d_q + scale * d_half_square * queries.q.to(tl.float32), spec
-        )
+        store_part(d_qkv, own, QUERY, boost * root * d_q + scale * d_half_square * queries.q.to(tl.float32), spec)
 
         k, v, bias = _keys(qkv, key_bias, scale, own, spec)
         sums = zero_key_gradients(spec)

@@ -96,9 +96,7 @@ def attend(softmax, q, k, v, bias, kept, scale, spec: tl.constexpr):
     scores = scale * _pairs(q, k, spec) + bias
     peak, total, weighted = _raise_peak(softmax, tl.max(scores, 1))
     weights = _exp(scores - peak[:, None])
-    return Softmax(
-        peak, total + tl.sum(weights, 1), _product(tl.where(kept, weights, 0.0), v, weighted, spec)
-    )
+    return Softmax(peak, total + tl.sum(weights, 1), _product(tl.where(kept, weights, 0.0), v, weighted, spec))
 
 
 @triton.jit
@@ -144,9 +142,7 @@ def add_key_gradients(sums, queries, k, v, bias, kept, scale, spec: tl.constexpr
     # Computing Sᵀ outright is cheaper than transposing P and dS, which live in registers.
     scores = scale * _pairs(k, queries.q, spec) + bias
     d_weights = _pairs(v, queries.d_out, spec)
-    weights, d_scores = _differentiate(
-        scores, d_weights, queries.log_total[None, :], queries.delta[None, :], kept
-    )
+    weights, d_scores = _differentiate(scores, d_weights, queries.log_total[None, :], queries.delta[None, :], kept)
     return KeyGradients(
         _product(d_scores, queries.q, sums.d_k, spec),
         _product(weights, queries.d_out, sums.d_v, spec),

@@ -85,9 +85,7 @@ class Spec:
         tile, step, stages = (64, 32, 2) if roomy else (SMALLEST_TILE, SMALLEST_TILE, 1)
         precision = "ieee" if ieee else "tf32"
         dropout = problem.dropout > 0
-        return cls(
-            heads, width, columns, alignment, widen, precision, dropout, features, tile, step, 4, stages
-        )
+        return cls(heads, width, columns, alignment, widen, precision, dropout, features, tile, step, 4, stages)
 
     def for_short_segments(self) -> Self:
         """The smallest tiles: most of a larger one would pair rows of different segments."""
@@ -108,6 +106,4 @@ class Spec:
 
     def launch(self, function: Any, programs: int, *arguments: object) -> None:
         """Run `programs` programs for each head, with this spec as the last argument."""
-        launch(
-            function, programs * self.heads, *arguments, self, num_warps=self.warps, num_stages=self.stages
-        )
+        launch(function, programs * self.heads, *arguments, self, num_warps=self.warps, num_stages=self.stages)

@@ -1,6 +1,6 @@
-"""Operations between a batch's float32 rows and a block of them, in plain PyTorch.
+"""Operations between the float32 residual stream and a block of its rows, in plain PyTorch.
 
-`rows` names each row at most once. A back end's own `rows` module has the same functions.
+`rows` names each row at most once. A back end's own `stream` module has the same functions.
 """
 
 import torch

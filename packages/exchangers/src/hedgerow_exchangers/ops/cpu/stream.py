@@ -1,4 +1,4 @@
-"""The row operations of `ops.rows`, each fused into one pass. Widths are handled 16 columns at a time."""
+"""The row operations of `ops.stream`, each fused into one pass. Widths are handled 16 columns at a time."""
 
 import math
 from typing import Any, NamedTuple
@@ -114,7 +114,8 @@ def _run(threads: int, job: _Job) -> None:
 
 def _launch(operation: int, rows: Tensor, whole: Tensor, block: Tensor, eps: float = 0.0, **others: Tensor) -> None:
     target, gain, bias, sums = (memory(others.get(name)) for name in ("target", "gain", "bias", "sums"))
-    _run(_Job(operation, rows.data_ptr(), *block.shape, eps, memory(whole), target, memory(block), gain, bias, sums))
+    height, width = block.shape
+    _run(_Job(operation, rows.data_ptr(), height, width, eps, memory(whole), target, memory(block), gain, bias, sums))
 
 
 def _column_sums(x: Tensor) -> Tensor:
