@@ -85,6 +85,13 @@ def test_large_results_are_cached_by_content(cache, monkeypatch):
     assert [result[2, 0] for result in results] == [0, 0, 1]
 
 
+def test_a_cache_that_cannot_be_written_is_only_a_warning(cache, monkeypatch, caplog):
+    monkeypatch.setattr(centralities_module, "_INCIDENCES_WORTH_CACHING", 0)
+    cache.touch()
+    assert centralities(build([[0, 1]]))[0, 0] == 1
+    assert "HEDGEROW_CACHE" in caplog.text
+
+
 def test_within_order_gives_dense_ranks_and_ties_rounding():
     values = np.array([5, 2, 5 + 1e-14, 9])
     ranks = within_order(build([[0, 1, 2, 3], [], [3], [2, 0]], 4), values)

@@ -37,6 +37,12 @@ def test_ids_come_back_exactly_as_written(write):
     assert "' a', 'a' look alike" in notes(graph)
 
 
+def test_a_changed_file_is_read_again(write):
+    for rows in (3, 4):
+        path = write("t.csv", "hyperedge,node\n" + "".join(f"e,{node}\n" for node in range(rows)))
+        assert hedgerow.load(path).count("incidence") == rows
+
+
 def test_keys_of_several_columns(plain):
     frame = pd.DataFrame({"year": [1, 11, 1, 1], "code": ["11", "1", "11", None], "node": list("abcd")})
     graph = hedgerow.load(frame, hyperedge=["year", "code"])

@@ -1,6 +1,7 @@
 """The cache of built stores and features. Entries are named by their inputs' content, so none goes stale."""
 
 import hashlib
+import logging
 import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -10,7 +11,7 @@ import numpy as np
 import platformdirs
 from numpy.typing import NDArray
 
-from hedgerow import SIDES, IncidenceStore, atomic_write
+from hedgerow import SIDES, HedgerowError, IncidenceStore, atomic_write
 
 # Raise this when a change to the code changes what is built from the same input.
 _RECIPE = 1
@@ -37,9 +38,13 @@ def cached_features(
     digests = [hashlib.sha256(index.data).hexdigest() for index in indices]
     key = cache_key([settings, *digests, *map(store.count, SIDES)])
     path = cache_folder() / "features" / f"{name}-{key}.npy"
-    if not path.exists():
-        values = compute()
+    if path.exists():
+        return np.asarray(np.load(path))
+    values = compute()
+    try:
         # Two processes may both get here. They write the same bytes, and the last rename wins.
         with atomic_write(path, force=True) as scratch:
             np.save(scratch, values)
-    return np.asarray(np.load(path))
+    except HedgerowError as error:
+        logging.getLogger("hedgerow").warning("%s Set HEDGEROW_CACHE to keep features between runs.", error)
+    return values

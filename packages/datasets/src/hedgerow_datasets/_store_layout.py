@@ -73,7 +73,8 @@ def _map_array(path: Path, name: str, dataset: h5py.Dataset, memory: mmap.mmap) 
 
 
 def _store_arrays(store: IncidenceStore) -> Arrays:
-    header = {"metadata": dict(store.metadata), **{level: _describe(store.table(level)) for level in LEVELS}}
+    header: dict[str, Any] = {level: _describe(store.table(level)) for level in LEVELS}
+    header["metadata"] = dict(store.metadata)
     yield "header", np.frombuffer(json.dumps(header).encode(), np.uint8)
     for side in SIDES:
         yield f"by_{side}/index", np.asarray(store.index(side), np.int64)

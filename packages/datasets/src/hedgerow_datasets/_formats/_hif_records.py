@@ -53,7 +53,7 @@ def read_hif(path: Path, like: IncidenceStore | None, options: Mapping[str, Any]
     )
     for level in LEVELS:
         table = graph.table(level)
-        originals = [*map(json.dumps, records[level]), *[None] * (table.count - len(records[level]))]
+        originals: Any = [*map(json.dumps, records[level]), *[None] * (table.count - len(records[level]))]
         graph = graph.replace(level, attributes={**table.attributes, _ORIGINAL: Categorical.of(originals)})
     return graph
 
@@ -152,4 +152,4 @@ def _json_values(column: Column) -> list[Any]:
     if isinstance(column, Categorical):
         return list(column.texts())
     values = np.datetime_as_string(column, unit="auto") if column.dtype.kind == "M" else column
-    return list(np.where(is_blank(column), None, values.astype(object)))
+    return [None if blank else value for blank, value in zip(is_blank(column), values.tolist(), strict=True)]

@@ -63,7 +63,7 @@ class NumberLines(NamedTuple):
         )
 
     def fault(self, line: int | np.integer, problem: str) -> HedgerowError:
-        return HedgerowError(f"{self.path}, line {self.numbering[line]}: {problem}. Correct the file.")
+        return HedgerowError(f"{self.path}, line {self.numbering[int(line)]}: {problem}. Correct the file.")
 
     def each(self, size: int) -> NumberLines:
         """These lines, provided that each has `size` numbers."""

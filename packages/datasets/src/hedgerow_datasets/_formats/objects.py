@@ -74,7 +74,7 @@ class _Numbered(Format):
         features["hyperedge"] = hyperedge_features
         labels = {"node": node_label, "hyperedge": hyperedge_label, "incidence": label}
         nodes = len(source.x) if getattr(source, "x", None) is not None else graph.count("node")
-        if node_label is None and np.shape(getattr(source, "y", None)) == (nodes,):
+        if node_label is None and getattr(getattr(source, "y", None), "shape", None) == (nodes,):
             labels["node"] = source.y
         level: Level
         for level in ("node", "hyperedge", "incidence"):

@@ -30,6 +30,8 @@ class Texts(NamedTuple):
         encoded = pc.dictionary_encode(cells)
         encoded = encoded.combine_chunks() if isinstance(encoded, pa.ChunkedArray) else encoded
         texts = cls(np.asarray(encoded.indices.fill_null(-1)), encoded.dictionary)
+        del cells, encoded
+        pa.default_memory_pool().release_unused()  # NumPy cannot reuse what Arrow's pool holds on to.
         return texts.without(blanks(texts.values))
 
     def without(self, dropped: NDArray[np.bool_]) -> Texts:

@@ -36,45 +36,42 @@ class ColumnSorter:
         """`rows` are the items' rows in the level's table, and `used` its columns that have another role."""
         table = self.tables[level]
         trained = self._trained_columns(level)
-        named = {
-            option: set(map(table.find, getattr(self.options, option))) for option in ("keep", "ignore", "categorical")
-        }
+        wanted = self._named(table, "keep") | trained.keys()
+        categorical, ignored = self._named(table, "categorical"), self._named(table, "ignore")
         features: dict[str, Column] = {}
         attributes: dict[str, Column] = {}
         left_out = defaultdict(list)
-        for heading in table.columns:
-            if heading in used:
-                continue
-            name, kind = trained.get(heading, (heading, "categories" if heading in named["categorical"] else None))
-            reason = None
-            if heading in named["ignore"]:
-                reason = _ASKED
-            elif self.options.like is not None and heading not in trained:
+        for heading in (heading for heading in table.columns if heading not in used):
+            name, kind = trained.get(heading, (heading, "categories" if heading in categorical else None))
+            reason = _ASKED if heading in ignored else None
+            if self.options.like is not None and heading not in trained:
                 reason = "the run does not use it"
-            elif pa.types.is_nested(table.columns[heading].type) and heading not in named["keep"] | trained.keys():
+            elif heading not in wanted and pa.types.is_nested(table.columns[heading].type):
                 reason = "it holds lists or records"
             try:
-                values = read_values(
-                    table, heading, self.options, kind, self.options.spellings.get(level, {}).get(name)
-                )
+                spelling = self.options.spellings.get(level, {}).get(name)
+                values = read_values(table, heading, self.options, kind, spelling)
             except HedgerowError as error:
-                if not reason and (not table.free_form or kind or heading in named["keep"]):
+                # Only a column that is to be a feature has to be readable.
+                if not reason and (heading in wanted or not table.free_form):
                     raise
-                values, reason = (
-                    read_values(table, heading, self.options, "categories"),
-                    reason or str(error).rstrip("."),
-                )
+                values = read_values(table, heading, self.options, "categories")
+                reason = reason or str(error).rstrip(".")
             column = values.column if rows is None else pick(values.column, rows)
-            if not reason and heading not in named["keep"] | trained.keys():
-                reason = reason_to_leave_out(graph, level, name, column)
-            if reason:
+            if reason := reason or (None if heading in wanted else reason_to_leave_out(graph, level, name, column)):
                 attributes[name] = column
                 left_out[reason].append(name)
             else:
                 features[name] = column
                 self._record(level, name, values)
-        self.notes += _role_notes(level, features, left_out, may_keep=self.options.like is None)
+        self.notes += _role_notes(level, features, left_out)
         return graph.replace(level, columns=features, attributes=attributes)
+
+    def _named(self, table: RawTable, option: str) -> set[str | None]:
+        """The table's headings that an option names. A run's features are settled, so none can be added."""
+        if self.options.like is not None and option != "ignore":
+            return set()
+        return set(map(table.find, getattr(self.options, option)))
 
     def _trained_columns(self, level: Level) -> dict[str, tuple[str, Kind | None]]:
         """For each heading that the run has a feature for, that feature's name and kind."""
@@ -100,12 +97,11 @@ class ColumnSorter:
             self.notes.append(values.note)
 
 
-def _role_notes(
-    level: Level, features: Mapping[str, Column], left_out: Mapping[str, list[str]], may_keep: bool
-) -> Iterator[str]:
+def _role_notes(level: Level, features: Mapping[str, Column], left_out: Mapping[str, list[str]]) -> Iterator[str]:
     for kind in ("numbers", "dates", "categories"):
         if names := [name for name, column in features.items() if kind_of(column) == kind]:
             yield f"{level.capitalize()} features, as {kind}: {listing(names, 30)}."
     for reason, names in left_out.items():
-        debatable = may_keep and reason.startswith(("it only", "it all but"))
-        yield f"Left out {listing(names, 30)}: {reason}.{' Pass --keep to use it.' if debatable else ''}"
+        debatable = reason.startswith(("it only", "it all but"))
+        advice = " Pass --keep to use it." if debatable else ""
+        yield f"Left out of the {level} features, {listing(names, 30)}: {reason}.{advice}"

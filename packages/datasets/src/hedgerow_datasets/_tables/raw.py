@@ -112,7 +112,7 @@ class RawTable:
         return found[0] if found else None
 
     def require(self, name: str, purpose: str) -> str:
-        return self.find(name) or _raise_missing([self], name, purpose)
+        return locate([self], name, purpose)[1]
 
 
 def locate(tables: Sequence[RawTable], name: str, purpose: str) -> tuple[RawTable, str]:
@@ -120,10 +120,6 @@ def locate(tables: Sequence[RawTable], name: str, purpose: str) -> tuple[RawTabl
     for table in tables:
         if column := table.find(name):
             return table, column
-    return _raise_missing(tables, name, purpose)
-
-
-def _raise_missing(tables: Sequence[RawTable], name: str, purpose: str) -> Any:
     names = [column for table in tables for column in table.columns]
     hint = suggest(name, names)
     if not hint.startswith("Did"):

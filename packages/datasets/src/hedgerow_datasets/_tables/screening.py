@@ -55,7 +55,7 @@ def _owners(graph: Hypergraph, level: Level) -> Iterator[tuple[str, Indices]]:
 def _identifies(codes: Indices, owner: Indices, fewest: int) -> bool:
     """Whether values and owners pair off one to one, or nearly."""
     owner, codes = owner[codes >= 0], codes[codes >= 0]
-    values, owners = int(codes.max()) + 1, np.count_nonzero(np.bincount(owner))
+    values, owners = int(codes.max()) + 1, int(np.count_nonzero(np.bincount(owner)))
     if values < fewest or min(values, owners) < _KEY_SHARE * max(values, owners):
         return False
     pairs = owners if owners == len(owner) else len(pd.unique(owner * values + codes))
@@ -76,6 +76,8 @@ def _equals_label(graph: Hypergraph, level: Level, labelled: Level, column: Colu
         numbers = pd.to_numeric(pd.Series(labels.categories), errors="coerce").to_numpy(float)
         if np.isfinite(numbers).all() and _correlated(column[filled], numbers[labels.codes[filled]]):
             return True
+    if codes.max(initial=0) > 2 * len(labels.categories) + _LEAK_ERRORS * len(codes):
+        return False
     # A copy may be only partly filled in, or it may spell one class as a blank.
     candidates = [known] if (filled == known).all() else [known, filled]
     return any(_one_to_one(codes[rows] + 1, labels.codes[rows]) for rows in candidates)

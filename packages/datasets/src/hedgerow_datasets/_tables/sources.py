@@ -42,9 +42,12 @@ def open_table(source: Any, keys: Sequence[str], options: Options, ending: str |
 def to_cells(values: Any) -> Any:
     """An Arrow column of Python values. Those of mixed types become text."""
     try:
-        return pa.array(values, from_pandas=True)
+        cells = pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError):
-        return pa.array([_as_text(value) for value in values])
+        cells = None
+    # pandas' periods and intervals are extension types, whose storage means nothing by itself.
+    is_usable = cells is not None and "extension<" not in str(cells.type)
+    return cells if is_usable else pa.array([_as_text(value) for value in values])
 
 
 def _as_text(value: Any) -> Any:

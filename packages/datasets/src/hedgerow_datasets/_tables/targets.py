@@ -117,7 +117,7 @@ def _per_item(codes: Indices, items: Items, owner: Indices, table: RawTable, col
     rows = np.flatnonzero((codes >= 0) & (owner >= 0))
     first = np.full(items.size, len(codes))
     np.minimum.at(first, owner[rows], rows)
-    values = np.append(codes, -1).astype(np.int32)[first]
+    values = np.asarray(np.append(codes, -1)[first], np.int32)
     for row in rows[values[owner[rows]] != codes[rows]][:1]:
         raise HedgerowError(
             f"{table.at(row)}: {column!r} differs from {table.place(int(first[owner[row]]))}, though both are about "

@@ -19,7 +19,7 @@ from hedgerow import Categorical, Column, HedgerowError
 
 from .cells import Texts, objects
 from .options import Options
-from .raw import RawTable, quoted
+from .raw import RawTable, is_text, quoted
 
 Kind = Literal["numbers", "dates", "categories"]
 Parser = Callable[[Texts, str], NDArray[Any]]
@@ -39,7 +39,7 @@ _LOOKS_DATED = (
 )
 _ISO = "ISO8601"
 _DAYS = (
-    *(f"%{a}{mark}%{b}{mark}%{year}" for (a, b), mark, year in product(("dm", "md"), "/-", "Yy")),
+    *(f"%{order[0]}{mark}%{order[1]}{mark}%{year}" for order, mark, year in product(("dm", "md"), "/-", "Yy")),
     *(f"%d{mark}%{month}{mark}%{year}" for mark, month, year in product(" -", "bB", "Yy")),
     *("%d.%m.%Y", "%d.%m.%y", "%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%B %d %Y"),
 )
@@ -67,12 +67,17 @@ def read_values(
         return Values(_finite(table, name, numbers))
     if kind in (None, "dates") and (pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type)):
         return Values(np.asarray(cells.cast(pa.timestamp("us"), safe=False), "datetime64[us]"))
+    if is_text(cells) and kind != "categories" and (plain := _read_plain(table, name, options, kind, spelling)):
+        return plain
     texts = Texts.of(cells).tidy()
     if kind == "categories" or (kind is None and pa.types.is_dictionary(cells.type)):
         return Values(texts.categorical())
     missing = texts.matching(_MISSING)
     present = texts.without(missing)
-    kind = kind or _apparent_kind(present, options)
+    expected, kind = kind, kind or _apparent_kind(present, options)
+    if kind == "numbers" and not expected and present.matching(_CODE).any() and present.matching(r"\d+").all():
+        why = "its leading zeros or very many digits are the marks of a code, such as a postcode"
+        return Values(texts.categorical(), note=f"Column {name!r} is not read as numbers: {why}.")
     if kind == "categories":
         return Values(texts.categorical())
     reader = _Reader(table, name, present, options, spelling)
@@ -81,6 +86,33 @@ def read_values(
         row, value = texts.first(missing)
         return values._replace(note=f"{quoted(value)} in column {name!r} ({table.at(row)}) counts as a blank.")
     return values
+
+
+def _read_plain(table: RawTable, name: str, options: Options, kind: Kind | None, spelling: str | None) -> Values | None:
+    """A short cut for the numbers and dates that programs write, where it gives what the long way would."""
+    cells = table.columns[name]
+    if options.date_format or cells.null_count == len(cells):
+        return None
+    if kind != "numbers" and (dates := _cast(cells, pa.timestamp("us"))) is not None:
+        return Values(dates)
+    if kind == "dates" or (numbers := _cast(cells, pa.float64())) is None:
+        return None
+    has_point = pc.any(pc.match_substring(cells, ".")).as_py()
+    if has_point:
+        doubtful = table.semicolons or "," in (options.decimal, spelling)
+    else:
+        doubtful = pc.any(pc.match_substring_regex(cells, f"^(?:{_CODE})$")).as_py()
+    if doubtful or np.count_nonzero(~np.isfinite(numbers)) > cells.null_count:
+        return None
+    return Values(numbers, "." if has_point else None)
+
+
+def _cast(cells: Any, to: Any) -> NDArray[Any] | None:
+    try:
+        cells[:100].cast(to)  # Arrow goes through a whole column before it reports a failure.
+        return np.asarray(cells.cast(to))
+    except pa.ArrowInvalid:
+        return None
 
 
 def _typed_numbers(cells: Any) -> NDArray[np.float64] | None:
@@ -111,8 +143,7 @@ def _apparent_kind(texts: Texts, options: Options) -> Kind:
     if options.date_format and mostly(~np.isnat(_parse_dates(texts, options.date_format))):
         return "dates"
     if mostly(texts.matching(f"{_LOOKS_NUMERIC}|{_INFINITE}")):
-        # Leading zeros and very many digits are the marks of postcodes and account numbers.
-        return "categories" if texts.matching(_CODE).any() and texts.matching(r"\d+").all() else "numbers"
+        return "numbers"
     return "dates" if mostly(texts.matching(_LOOKS_DATED)) else "categories"
 
 
@@ -132,9 +163,9 @@ def _parse_numbers(texts: Texts, mark: str) -> NDArray[np.float64]:
 
 def _parse_dates(texts: Texts, format: str) -> NDArray[np.datetime64]:
     """NaT for each value that is not a date in this format. Times with a zone become UTC."""
-    values = objects(texts.values)
+    values: Any = objects(texts.values)
     if format == _ISO:
-        values = np.where(texts.matching(r"\d{4}\D\d\d?\D\d.*"), values, None)
+        values = np.where(texts.matching(r"\d{4}\D\d\d?\D\d.*"), values, "")
     try:
         dates = pd.to_datetime(values, format=format, errors="coerce", utc=True)
     except (ValueError, re.error) as error:
@@ -165,8 +196,8 @@ class _Reader(NamedTuple):
         if not self.options.date_format and np.isnat(_parse_dates(first, _ISO)).any():
             formats = [format for format in _DATE_FORMATS if not np.isnat(_parse_dates(first, format)).any()]
         readings = self._readings(_parse_dates, formats or [_ISO], "a date", "--date-format")
-        if self.options.date_format in readings:
-            readings = {self.options.date_format: readings[self.options.date_format]}
+        if (given := self.options.date_format) and given in readings:
+            readings = {given: readings[given]}
         format, dates = self._only(readings, "--date-format")
         return Values(self.texts.per_row(dates, "NaT"), format)
 
