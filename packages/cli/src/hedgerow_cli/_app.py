@@ -1,5 +1,7 @@
 """The list of commands, and what happens around every one of them."""
 
+import atexit
+import gc
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -32,6 +34,9 @@ def _root(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command and exit: with 2 after a user's mistake, and with 130 after Ctrl-C."""
+    # Full garbage collections walk every object of torch, pandas and Numba: make them rare, and skip those at exit.
+    gc.set_threshold(*gc.get_threshold()[:2], 1000)
+    atexit.register(gc.freeze)
     try:
         with showing_logs():
             app(arguments, prog_name="hedgerow")
