@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from ._errors import HedgerowError
-from ._reductions import Bags, gather_sum
+from ._reductions import gather_sum
 
 Backend = Literal["torch", "scatter"]
 Reduction = Literal["sum", "mean", "max"]
@@ -49,7 +49,6 @@ class Segments:
         self.offsets = torch.cat([self.sizes.new_zeros(1), self.sizes.cumsum(0)])
         self.true_sizes = self.sizes if true_sizes is None else true_sizes
         self.backend = backend
-        self._bags = Bags(self.index, self.order, self.offsets)
         self._cache: dict[Hashable, Any] = {}
 
     def __repr__(self) -> str:
@@ -66,10 +65,12 @@ class Segments:
     def sum(self, x: Tensor) -> Tensor:
         if self.backend == "scatter":
             return self._segment_csr(x, "sum")
-        return gather_sum(x, self._bags, None)
+        return gather_sum(x, self, None)
 
     def mean(self, x: Tensor) -> Tensor:
-        return self._per_row(self.sum(_widened(x))).to(x.dtype)
+        if self.backend == "scatter":
+            return self._segment_csr(x, "mean")
+        return gather_sum(x, self, None, mean=True)
 
     def max(self, x: Tensor) -> Tensor:
         """The largest value. Rows that tie share its gradient, so that their order does not matter."""
@@ -86,7 +87,7 @@ class Segments:
 
     def broadcast(self, y: Tensor) -> Tensor:
         """Give each row its segment's value: `[count, ...]` to `[rows, ...]`."""
-        return gather_sum(y, None, self._bags)
+        return gather_sum(y, None, self)
 
     def gather_sum(self, y: Tensor, source: Segments, weights: Tensor | None = None) -> Tensor:
         """`sum(weights * source.broadcast(y))`, without a tensor of a row per incidence.
@@ -94,17 +95,14 @@ class Segments:
         `by_hyperedge.gather_sum(x, by_node)` sums the members of each hyperedge. The weights are `[rows]`,
         or `[rows, heads]` where `y` is `[source.count, heads, width]`.
         """
-        return gather_sum(y, self._bags, source._bags, weights)
+        return gather_sum(y, self, source, weights)
 
     def gather_mean(self, y: Tensor, source: Segments) -> Tensor:
         """`mean(source.broadcast(y))`, fused as `gather_sum` is."""
-        return self._per_row(self.gather_sum(_widened(y), source)).to(y.dtype)
+        return gather_sum(y, self, source, mean=True)
 
     def reduce(self, x: Tensor, how: Reduction) -> Tensor:
         return {"sum": self.sum, "mean": self.mean, "max": self.max}[how](x)
-
-    def _per_row(self, totals: Tensor) -> Tensor:
-        return totals / self.sizes.clamp(min=1).view(-1, *[1] * (totals.ndim - 1))
 
     def _top(self, x: Tensor) -> Tensor:
         if self.backend == "scatter":
