@@ -1,4 +1,5 @@
 from . import functional as functional
+from . import whole as whole
 from .attention import Attention as Attention
 from .attention import Performer as Performer
 from .attention import Switch as Switch
