@@ -1,2 +1,9 @@
+from .allset import AllDeepSets as AllDeepSets
+from .allset import AllSetSettings as AllSetSettings
+from .allset import AllSetTransformer as AllSetTransformer
 from .hmp import HMP as HMP
 from .hmp import HMPSettings as HMPSettings
+from .hypergt import HyperGT as HyperGT
+from .hypergt import HyperGTSettings as HyperGTSettings
+from .mlp import MLP as MLP
+from .mlp import MLPSettings as MLPSettings

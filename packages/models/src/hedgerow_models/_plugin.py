@@ -5,13 +5,33 @@ import hedgerow
 
 @hedgerow.hookimpl
 def hedgerow_models() -> hedgerow.Factories:
+    from .allset import AllDeepSets, AllSetTransformer
     from .hmp import HMP
+    from .hypergt import HyperGT
+    from .mlp import MLP
 
-    return {"hmp": HMP}
+    return {
+        "hmp": HMP,
+        "hypergt": HyperGT,
+        "alldeepsets": AllDeepSets,
+        "allset-transformer": AllSetTransformer,
+        "mlp": MLP,
+    }
 
 
 @hedgerow.hookimpl
 def hedgerow_presets() -> hedgerow.Factories:
-    from . import hmp_presets
+    from . import family_presets, hmp_presets
 
-    return {"hmp:default": hmp_presets.default, "hmp:paper": hmp_presets.paper}
+    return {
+        "hmp:default": hmp_presets.default,
+        "hmp:paper": hmp_presets.paper,
+        "hypergt:default": family_presets.hypergt_default,
+        "hypergt:paper": family_presets.hypergt_paper,
+        "alldeepsets:default": family_presets.allset_default,
+        "alldeepsets:paper": family_presets.allset_paper,
+        "allset-transformer:default": family_presets.allset_default,
+        "allset-transformer:paper": family_presets.allset_paper,
+        "mlp:default": family_presets.mlp_default,
+        "mlp:paper": family_presets.mlp_paper,
+    }

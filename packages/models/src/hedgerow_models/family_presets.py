@@ -1,0 +1,73 @@
+"""The presets of AllSet, HyperGT and the MLP: Hedgerow's defaults, and the settings that their authors published."""
+
+from typing import Any
+
+from hedgerow import IncidenceStore, Level
+
+_PROTOCOL = {"lr": 1e-3, "epochs": 500}
+_QUICK = {"lr": 3e-3, "epochs": 300, "schedule": "cosine"}
+
+_ALLSET_WIDTH_AND_HEADS = {
+    "cora": (256, 4),
+    "citeseer": (512, 8),
+    "pubmed": (256, 8),
+    "cora-ca": (128, 8),
+    "dblp-ca": (512, 8),
+    "zoo": (64, 1),
+    "20newsgroups": (256, 8),
+    "mushroom": (128, 1),
+    "ntu2012": (256, 1),
+    "modelnet40": (512, 8),
+    "yelp": (64, 1),
+    "house": (512, 8),
+    "walmart": (256, 8),
+}
+_HYPERGT_COLUMNS = "layers", "width", "dropout", "weight_decay"
+_HYPERGT_PUBLISHED = {
+    "congress": (2, 156, 0.3, 0.05),
+    "senate": (2, 64, 0.3, 0.05),
+    "house": (2, 64, 0.3, 0.05),
+    "walmart": (3, 128, 0.0, 0.0),
+}
+
+
+def allset_paper(store: IncidenceStore, level: Level) -> dict[str, Any]:
+    """AllSetTransformer's published sizes. AllDeepSets has none of its own, so it takes the same."""
+    name = store.metadata.get("name", "")
+    settings = {**_PROTOCOL, "transforms": _stand_ins(store, "sizes")}
+    if name in _ALLSET_WIDTH_AND_HEADS:
+        settings |= zip(("width", "heads"), _ALLSET_WIDTH_AND_HEADS[name], strict=True)
+    return settings | ({"lr": 1e-2, "weight_decay": 1e-5} if name == "zoo" else {})
+
+
+def hypergt_paper(store: IncidenceStore, level: Level) -> dict[str, Any]:
+    name = store.metadata.get("name", "")
+    settings = {**_PROTOCOL, "transforms": _stand_ins(store, "sizes")}
+    if name in _HYPERGT_PUBLISHED:
+        settings |= zip(_HYPERGT_COLUMNS, _HYPERGT_PUBLISHED[name], strict=True)
+    return settings
+
+
+def mlp_paper(store: IncidenceStore, level: Level) -> dict[str, Any]:
+    """AllSet's protocol for its baselines. The sizes behind the published scores are unknown."""
+    return {**_PROTOCOL, "transforms": _stand_ins(store), "input_dropout": 0.0}
+
+
+def allset_default(store: IncidenceStore, level: Level) -> dict[str, Any]:
+    return {**_QUICK, "transforms": _stand_ins(store, "sizes")}
+
+
+def hypergt_default(store: IncidenceStore, level: Level) -> dict[str, Any]:
+    """Labels of hyperedges and incidences are mostly wanted for new hyperedges, which encodings would rule out."""
+    return {**_QUICK, "transforms": _stand_ins(store, "sizes"), "encodings": "both" if level == "node" else "none"}
+
+
+def mlp_default(store: IncidenceStore, level: Level) -> dict[str, Any]:
+    return {**_QUICK, "transforms": _stand_ins(store)}
+
+
+def _stand_ins(store: IncidenceStore, *structural: str) -> tuple[str, ...]:
+    """The transforms that take the place of node features, if the data has none."""
+    nodes = store.table("node")
+    has_features = nodes.features is not None or nodes.columns or "label-noise" in store.metadata.get("transforms", ())
+    return () if has_features else ("node-identity", *structural)

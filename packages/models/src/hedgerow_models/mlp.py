@@ -1,0 +1,49 @@
+"""A multilayer perceptron on features alone: the score that a hypergraph model has to beat."""
+
+import attrs
+from torch import nn
+
+from hedgerow import LEVELS, Batch, Dropout, HedgerowError, Model, Schema, States, at_least, rate
+
+from .features import CarriedFeatures
+
+
+@attrs.frozen(kw_only=True)
+class MLPSettings:
+    """`layers` counts the hidden layers."""
+
+    layers: int = at_least(1, default=1)
+    width: int = at_least(1, default=128)
+    dropout: float = rate(default=0.5)
+    input_dropout: float = rate(default=0.2)
+
+
+class MLP(Model):
+    """L times H = Drop(LN(ReLU(Lin(H)))), from the features of each labelled item.
+
+    Features of other levels are carried to it, so a hyperedge has the mean of its members'.
+    Nothing passes from node to node, or from hyperedge to hyperedge.
+    """
+
+    Settings = MLPSettings
+    takes_sparse = True
+
+    def __init__(self, schema: Schema, settings: MLPSettings | None = None) -> None:
+        super().__init__()
+        settings = settings or MLPSettings()
+        if not schema.features:
+            raise HedgerowError("The MLP has no features to read. Add some, as with --set transforms=node-identity.")
+        width = self.width = settings.width
+        self.levels = (schema.level,)
+        self.hops = int(schema.level != "incidence" and set(schema.features) != {schema.level})
+        self.encode = CarriedFeatures(schema, LEVELS, schema.level, width, settings.input_dropout)
+        self.hidden = nn.Sequential()
+        for layer in range(settings.layers):
+            if layer:
+                self.hidden.append(nn.Linear(width, width))
+            self.hidden.extend([nn.ReLU(), nn.LayerNorm(width), Dropout(settings.dropout)])
+
+    def forward(self, batch: Batch) -> States:
+        (level,) = self.levels
+        zeros = next(self.parameters()).new_zeros(batch.counts[level], self.width)
+        return States(**{level: self.hidden(self.encode(batch, onto=zeros))})
