@@ -28,6 +28,11 @@ def test_import_info_export(cli):
     assert pd.read_csv("again.csv")[list(roles)].dropna(subset="ticket").equals(roles)
 
 
+def test_a_dataset_takes_its_own_options(cli):
+    facts = json.loads(cli("info hyperchains --option length=2 --option chains=10 --json").stdout)
+    assert facts["hyperedges"] == 20
+
+
 def test_predictions_on_stdout_are_those_of_out(cli):
     assert cli("predict run next-week.csv").stdout == Path("predictions.csv").read_text()
 

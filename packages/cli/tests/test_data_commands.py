@@ -9,13 +9,9 @@ def test_data_options_reach_load_under_their_own_names(cli, loads):
     assert loads == [{"hyperedge": ["year", "team"], "node_label": "kind", "skip_rows": 2}]
 
 
-@pytest.mark.parametrize(
-    ("text", "value"), [("3", 3), ("0.5", 0.5), ("False", False), ("007", "007"), ("A=b", "A=b"), ("null", "null")]
-)
-def test_option_gives_numbers_and_truth_values_their_type(cli, loads, text, value):
-    cli("info", "toy", "--option", f"key={text}")
-    assert loads == [{"key": value}]
-    assert type(loads[0]["key"]) is type(value)
+def test_option_is_passed_on_as_typed(cli, loads):
+    cli("info", "toy", "--option", "code=007", "--option", "filter=A=b")
+    assert loads == [{"code": "007", "filter": "A=b"}]
 
 
 def test_info_as_json(cli):

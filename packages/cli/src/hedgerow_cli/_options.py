@@ -1,9 +1,7 @@
 """The arguments and options that several commands share."""
 
-import contextlib
 import functools
 import inspect
-import json
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Annotated, Any
@@ -55,7 +53,7 @@ def reads_data(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def gathering(**arguments: Any) -> None:
         options = {name: arguments.pop(name) for name in _DATA_OPTIONS}
-        options |= {key: _literal(text) for key, text in assignments("--option", options.pop("option")).items()}
+        options |= assignments("--option", options.pop("option"))
         command(**arguments, data_options=options)
 
     own = [parameter for name, parameter in inspect.signature(command).parameters.items() if name != "data_options"]
@@ -81,11 +79,3 @@ def assignments(flag: str, texts: Iterable[str] | None) -> dict[str, str]:
             raise hedgerow.HedgerowError(f"{flag} takes KEY=VALUE, not {text!r}.")
         found[key.strip()] = value
     return found
-
-
-def _literal(text: str) -> Any:
-    """A number or a truth value if the text spells one, or else the text."""
-    with contextlib.suppress(ValueError):
-        if isinstance(value := json.loads(text.lower()), int | float):
-            return value
-    return text
