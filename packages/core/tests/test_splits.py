@@ -88,3 +88,9 @@ def test_bad_splits_name_the_cause(dated, method, cause):
 def test_a_split_that_tears_a_hyperedge_apart_is_refused(dated):
     with pytest.raises(HedgerowError, match="hyperedge 't0-0' differ"):
         hedgerow.split(dated.replace("incidence", split=np.arange(600) % 3), "incidence", "given")
+
+
+def test_hyperedges_without_ids_are_split_by_their_members(planted, shuffle):
+    data = planted("hyperedge").replace("hyperedge", ids={})
+    shuffled, order = shuffle(data)
+    assert (hedgerow.split(shuffled, "hyperedge") == hedgerow.split(data, "hyperedge")[order["hyperedge"]]).all()

@@ -67,6 +67,8 @@ def load(
             nearest = suggest(str(source), plugins("datasets")) if len(source.name.split(".")) == 1 else ""
             hint = install_hint("datasets") or nearest
             raise HedgerowError(f"There is no file, folder or dataset called {str(source)!r}. {hint}".strip())
+    elif format and not find("formats", format)().recognises(source):
+        raise HedgerowError(f"The format {format!r} cannot read a {type(source).__name__}.")
     name = format or _recognise(source)
     if name is None:
         what = source if isinstance(source, Path) else f"a {type(source).__name__}"

@@ -50,6 +50,7 @@ class Training:
     epochs: int = at_least(1, default=500)
     patience: int = at_least(0, default=0)
     validate_every: int = at_least(1, default=1)
+    optimizer: Literal["adam", "muon"] = "adam"
     lr: float = _checked(1e-3, lambda lr: 0 < lr < math.inf, "above 0")
     schedule: Literal["constant", "cosine"] = "constant"
     weight_decay: float = at_least(0, default=0.0)

@@ -14,9 +14,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ._adam import Adam
 from ._errors import HedgerowError
 from ._known_labels import Masker
+from ._optimizer import Optimizer
 from ._pipeline import Inputs, Pipeline, seeded
 from ._splits import Split
 from ._store import IncidenceStore
@@ -56,7 +56,7 @@ class Trainer:
         self.settings, self.device = pipeline.settings.training, inputs.batch.device
         self.network = pipeline.network.to(self.device)
         self.judged = copy.deepcopy(self.network) if self.settings.averaging else self.network
-        self.optimizer = Adam(self.network, self.settings.weight_decay)
+        self.optimizer = Optimizer(self.network, self.settings.weight_decay, self.settings.optimizer == "muon")
         self.is_training = torch.tensor(split == TRAIN, device=self.device)
         self.train_items, self.valid_items = (
             torch.tensor(np.flatnonzero(split == part), device=self.device) for part in (TRAIN, VALID)

@@ -1,6 +1,7 @@
 """HMP: hypergraph-native message passing, with one state for each incidence."""
 
-from typing import cast
+from collections.abc import Callable
+from typing import Any, cast
 
 import attrs
 import torch
@@ -30,6 +31,7 @@ class HMPSettings:
     """The width is `heads × head_width`.
 
     Attributes:
+        feed_forward: Follow each layer with H += Lin(Drop(GELU(Lin(LN(H))))). The published model has none.
         exchanger: The exchanger within hyperedges, and within nodes unless `node_exchanger` is set.
         virtual_node_incidences: By default on exactly when nodes are labelled.
         virtual_hyperedge_incidences: By default on exactly when hyperedges are labelled.
@@ -40,10 +42,23 @@ class HMPSettings:
     head_width: int = at_least(1, default=16)
     dropout: float = rate(default=0.1)
     input_dropout: float = rate(default=0.1)
+    feed_forward: bool = False
     exchanger: ExchangerChoice = exchanger_field("switch")
     node_exchanger: ExchangerChoice | None = exchanger_field(None)
     virtual_node_incidences: bool | None = None
     virtual_hyperedge_incidences: bool | None = None
+
+
+class FeedForward(nn.Module):
+    def __init__(self, width: int, dropout: float) -> None:
+        super().__init__()
+        self.mlp = nn.Sequential(
+            nn.LayerNorm(width), nn.Linear(width, width), nn.GELU(), FeatureLinear(width, width, dropout)
+        )
+
+    def forward(self, h: Tensor) -> Tensor:
+        update: Tensor = self.mlp(h)
+        return h + update
 
 
 class HMP(Model):
@@ -59,7 +74,7 @@ class HMP(Model):
 
     def __init__(self, schema: Schema, settings: HMPSettings | None = None) -> None:
         super().__init__()
-        settings = settings or HMPSettings()
+        settings = self.settings = settings or HMPSettings()
         width = self.width = settings.heads * settings.head_width
         self.hops = settings.layers + 1
         node, hyperedge = settings.virtual_node_incidences, settings.virtual_hyperedge_incidences
@@ -88,14 +103,23 @@ class HMP(Model):
         self.spread = nn.ModuleDict({side: within(_ACROSS[side]) for side in self.featured_sides})
         self.within_hyperedges = nn.ModuleList(within("hyperedge") for _ in range(settings.layers))
         self.within_nodes = nn.ModuleList(within("node") for _ in range(settings.layers))
+        # The last layer's block is in the head, where it runs on the rows read out alone.
+        between_layers = range(settings.layers - 1 if settings.feed_forward else 0)
+        self.feed_forward = nn.ModuleList(FeedForward(width, settings.dropout) for _ in between_layers)
 
     def forward(self, batch: Batch) -> States:
-        h = checkpoint(self._first_states, batch, use_reentrant=False) if self.recompute else self._first_states(batch)
+        h = self._run(self._first_states, batch)
         for k, (f_v, f_e) in enumerate(zip(self.within_hyperedges, self.within_nodes, strict=True), 1):
             read = batch.read if k == len(self.within_nodes) else None
             branches = [(f_v, batch.by_hyperedge), (f_e, batch.by_node)]
             h = add_exchanged(h, h, branches, read=read, recompute=self.recompute)
+            if k <= len(self.feed_forward):
+                h = self._run(self.feed_forward[k - 1], h)
         return States(incidence=h)
+
+    def _run(self, step: Callable[[Any], Tensor], given: Any) -> Tensor:
+        h: Tensor = checkpoint(step, given, use_reentrant=False) if self.recompute else step(given)
+        return h
 
     def _first_states(self, batch: Batch) -> Tensor:
         h = self._encoded_incidences(batch)
@@ -126,12 +150,14 @@ class HMP(Model):
         return torch.cat([real, encode.bias.expand(batch.by(side).count - len(real), -1)])
 
     def head(self, width: int, outputs: int) -> nn.Module:
-        return nn.Sequential(nn.LayerNorm(width), nn.Linear(width, outputs))
+        last_block = [FeedForward(width, self.settings.dropout)] if self.settings.feed_forward else []
+        return nn.Sequential(*last_block, nn.LayerNorm(width), nn.Linear(width, outputs))
 
     def stored_bytes(self, batch: Batch, itemsize: int) -> int:
         """Each exchanger keeps Q, K and V, and each layer its float32 input."""
         exchangers = [module for module in self.modules() if isinstance(module, NormedExchanger)]
         per_element = sum(2 + (3 * itemsize if module.can_fuse else 8 * itemsize) for module in exchangers)
+        per_element += self.settings.feed_forward * self.settings.layers * (5 + 3 * itemsize)
         return len(batch.by_node.index) * self.width * (per_element + 3 * itemsize)
 
     def compute_path(self, batch: Batch) -> str:

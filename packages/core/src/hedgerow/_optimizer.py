@@ -1,0 +1,71 @@
+"""Adam and Muon, without torch's optimizer classes: those import the compiler, which costs a second."""
+
+import torch
+from torch import Tensor, nn
+from torch.optim.adam import adam
+
+_MOMENTUM = 0.9
+# Muon is for matrices between hidden states. It would spread a step over all of a narrow or very wide one.
+_MUON_SIDES = range(16, 1025)
+
+
+class Optimizer:
+    """Adam, or with `muon` Muon on the weight matrices and Adam on the rest. Weight decay is an L2 term.
+
+    `moments` holds each parameter's step count, mean gradient and mean squared gradient.
+    """
+
+    def __init__(self, module: nn.Module, weight_decay: float, muon: bool) -> None:
+        self.parameters, self.weight_decay = dict(module.named_parameters()), weight_decay
+        self.moments: dict[str, list[Tensor]] = {
+            name: [weight.new_zeros((), dtype=torch.float32), torch.zeros_like(weight), torch.zeros_like(weight)]
+            for name, weight in self.parameters.items()
+        }
+        self.matrices = {
+            name
+            for name, weight in self.parameters.items()
+            if muon and weight.ndim == 2 and all(side in _MUON_SIDES for side in weight.shape)
+        }
+
+    @torch.no_grad()
+    def step(self, lr: float) -> None:
+        """Take one step with the gradients that are there, and clear them."""
+        for_adam = []
+        for name, weight in self.parameters.items():
+            gradient, weight.grad = weight.grad, None
+            if gradient is not None and name in self.matrices:
+                _muon(weight, gradient + self.weight_decay * weight, self.moments[name][1], lr)
+            elif gradient is not None:
+                for_adam.append((weight, gradient, *self.moments[name]))
+        if for_adam:
+            weights, gradients, steps, means, squares = (list(part) for part in zip(*for_adam, strict=True))
+            options = {"beta1": _MOMENTUM, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize": False}
+            adam(
+                weights,
+                gradients,
+                means,
+                squares,
+                [],
+                steps,
+                fused=True,
+                lr=lr,
+                weight_decay=self.weight_decay,
+                **options,
+            )  # type: ignore[arg-type]
+
+    def restore(self, moments: dict[str, list[Tensor]]) -> None:
+        self.moments = {name: [x.to(self.parameters[name].device) for x in saved] for name, saved in moments.items()}
+
+
+def _muon(weight: Tensor, gradient: Tensor, mean: Tensor, lr: float) -> None:
+    """Step along the Nesterov momentum with its singular values made equal (Jordan et al. 2024).
+
+    The step is scaled to the size of a typical Adam step (Liu et al. 2025), so that one `lr` serves both.
+    """
+    direction = gradient.lerp(mean.lerp_(gradient, 1 - _MOMENTUM), _MOMENTUM)
+    is_tall = len(weight) > weight.shape[1]
+    x = (direction.T if is_tall else direction) / direction.norm().clamp(min=1e-12)
+    for _ in range(5):  # Newton–Schulz
+        gram = x @ x.T
+        x = 3.4445 * x + (2.0315 * gram @ gram - 4.775 * gram) @ x
+    weight.sub_(x.T if is_tall else x, alpha=0.2 * lr * max(weight.shape) ** 0.5)
