@@ -1,9 +1,13 @@
 """HMP's presets: Hedgerow's default, and the settings that its authors published."""
 
+import math
 from typing import Any
 
 import hedgerow
 from hedgerow import IncidenceStore, Level
+
+# Among fewer features than this, one that is dropped has no others to stand in for it.
+_WIDE = 32
 
 _COLUMNS = "heads", "head_width", "layers", "dropout", "input_dropout"
 _VIRTUAL = "virtual_node_incidences", "virtual_hyperedge_incidences"
@@ -51,11 +55,33 @@ def paper(store: IncidenceStore, level: Level) -> dict[str, Any]:
 
 
 def default(store: IncidenceStore, level: Level) -> dict[str, Any]:
-    """Structure and known labels as inputs. It reads no dataset's name."""
-    ranks = ["within-order"] if "within-order" in hedgerow.plugins("transforms") else []
+    """Structure and known labels as inputs. It follows the shape of the data, and never a dataset's name."""
+    transforms = ["sizes", *({"within-order"} & hedgerow.plugins("transforms").keys()), "known-labels"]
+    input_dropout = _input_dropout(store, level)
+    nodes = store.table("node")
+    if level == "hyperedge" and nodes.features is None and not nodes.columns:
+        # Who its members are is all that there is to know about such a hyperedge.
+        transforms, input_dropout = [*transforms, "node-identity"], max(input_dropout, 0.2)
     return {
-        "transforms": ("sizes", *ranks, "known-labels"),
-        "epochs": 300,
-        "lr": 3e-3,
+        "transforms": tuple(transforms),
+        # A virtual incidence is one exchange further from the neighbours than a real one.
+        "layers": 2 if level == "incidence" else 3,
+        "feed_forward": True,
+        "input_dropout": input_dropout,
+        "dropout": round(0.05 + input_dropout / 2, 2),
+        "optimizer": "muon",
+        "lr": 0.015,
         "schedule": "cosine",
+        "epochs": 150,
+        "validate_every": 5,
     }
+
+
+def _input_dropout(store: IncidenceStore, level: Level) -> float:
+    """From none at 300 labels per column of a wide feature matrix, to 0.8 at 3."""
+    width = sum(x.shape[1] for at in hedgerow.LEVELS if (x := store.table(at).features) is not None)
+    labels = store.table(level).labels
+    labelled = store.count(level) if labels is None else int((labels.codes >= 0).sum())
+    if width < _WIDE:
+        return 0.0
+    return round(min(0.8, max(0.0, 0.4 * math.log10(300 * width / max(labelled, 1)))), 2)
