@@ -14,9 +14,18 @@ def hedgerow_readouts() -> Factories:
 @hookimpl
 def hedgerow_tasks() -> Factories:
     from ._classification import HyperedgeClassification, IncidenceClassification, NodeClassification
+    from ._hyperedge_prediction import HyperedgePrediction
+    from ._multi_label import HyperedgeMultiLabel, IncidenceMultiLabel, NodeMultiLabel
+    from ._regression import HyperedgeRegression, IncidenceRegression, NodeRegression
+    from ._task import Task
 
-    tasks = NodeClassification, HyperedgeClassification, IncidenceClassification
-    return {f"{task.level}-classification": task for task in tasks}
+    kinds: dict[str, tuple[type[Task], ...]] = {
+        "classification": (NodeClassification, HyperedgeClassification, IncidenceClassification),
+        "multi-label": (NodeMultiLabel, HyperedgeMultiLabel, IncidenceMultiLabel),
+        "regression": (NodeRegression, HyperedgeRegression, IncidenceRegression),
+        "prediction": (HyperedgePrediction,),
+    }
+    return {f"{task.level}-{kind}": task for kind, tasks in kinds.items() for task in tasks}
 
 
 @hookimpl

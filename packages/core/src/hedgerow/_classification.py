@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from ._errors import HedgerowError
+from ._scores import best_temperature, f1_scores
 from ._table import Categorical
 from ._task import Task
 
@@ -55,22 +56,16 @@ class Classification(Task):
         predicted = outputs.argmax(1)
         classes = max(self.outputs, int(targets.max()) + 1)
         hits, given, true = (x.bincount(minlength=classes) for x in (targets[predicted == targets], predicted, targets))
-        f1 = (2 * hits.double() / (given + true))[given + true > 0]
-        return {"micro_f1": int(hits.sum()) / len(targets), "macro_f1": float(f1.mean())}
+        return f1_scores(hits, given, true)
 
     def calibrate(self, outputs: Tensor, targets: Tensor) -> None:
-        """Temperature scaling (Guo et al. 2017).
-
-        Targets are smoothed as by Platt (1999), or a few validation items, all right, would imply certainty.
-        """
         seen = targets < self.outputs
         if not seen.any():
             return
-        smoothing = 1 / (int(seen.sum()) + 2)
         logits, targets = outputs[seen], targets[seen]
-        temperatures = np.geomspace(1 / 8, 8, 97)
-        losses = [float(F.cross_entropy(logits / t, targets, label_smoothing=smoothing)) for t in temperatures]
-        self.state["temperature"] = float(temperatures[np.argmin(losses)])
+        self.state["temperature"] = best_temperature(
+            lambda t, smoothing: F.cross_entropy(logits / t, targets, label_smoothing=smoothing), len(targets)
+        )
 
     def predictions(
         self, outputs: Tensor, *, top_k: int = 1, all_probabilities: bool = False

@@ -20,6 +20,11 @@ class Network(nn.Module):
         self.readout: Readout = readout or find("readouts", model.default_readout(schema.level))(schema, model)
         self.head = model.head(self.readout.width, outputs)
 
-    def forward(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
+    def read(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
+        """The rows before the head, and the model's own loss."""
         states = self.model(attrs.evolve(batch, read=self.readout.rows(batch)))
-        return self.head(self.readout(states, batch)), states.loss
+        return self.readout(states, batch), states.loss
+
+    def forward(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
+        rows, own_loss = self.read(batch)
+        return self.head(rows), own_loss

@@ -13,12 +13,15 @@ from torch import Tensor
 
 from ._batch import Batch
 from ._errors import HedgerowError, PluginError
+from ._examples import Examples, LabelExamples
 from ._known_labels import StepTransform
 from ._model import Model, Schema
 from ._network import Network
 from ._plugins import find
+from ._readouts import Readout
 from ._resolve import Settings
 from ._splits import Split
+from ._splits import split as make_split
 from ._store import IncidenceStore
 from ._table import LEVELS, TRAIN, Categorical, Level, Matrix
 from ._task import Task
@@ -54,19 +57,39 @@ class Pipeline:
         self.step_transforms = [t for t in made.values() if isinstance(t, StepTransform)]
         self.transforms: dict[str, Transform] = {k: t for k, t in made.items() if not isinstance(t, StepTransform)}
 
-    def fit(self, store: IncidenceStore, split: Split) -> Mapping[Level, Matrix]:
-        """Fit the task and the transforms, build a fresh network, and return the store's features."""
-        level, seed = self.task.level, self.settings.training.seed
+    @property
+    def seed(self) -> int:
+        return self.settings.training.seed
+
+    def split(self, store: IncidenceStore) -> Split:
+        """The split that the settings ask for."""
+        chosen = self.settings.training
+        return make_split(
+            store,
+            self.task.level,
+            chosen.split,
+            shares=chosen.shares,
+            seed=chosen.seed,
+            valid_values=chosen.valid_values,
+            test_values=chosen.test_values,
+        )
+
+    def fit(self, store: IncidenceStore, split: Split) -> Mapping[Level, Matrix] | None:
+        """Fit the task and the transforms, build a fresh network, and return any features that `examples` can use."""
+        level = self.task.level
         self.task.fit(self.labels(store)[np.flatnonzero(split == TRAIN)])
         for transform in self.transforms.values():
-            transform.fit(store, FitContext(level, split, seed))
+            transform.fit(store, FitContext(level, split, self.seed))
         features = self.features(store)
         batch = Batch.of(store, features=features, keep_sparse=True)
         nothing = torch.zeros(store.count(level), dtype=torch.bool)
-        batch = self.showing(Inputs(batch, self.task.targets(self.labels(store))), nothing)
-        widths = {at: x.shape[1] for at, x in batch.features.items()}
-        self._build(Schema(features=widths, level=level, counts=batch.counts))
+        self._build_for(self.showing(Inputs(batch, self.task.targets(self.labels(store))), nothing), level)
         return features
+
+    def examples(
+        self, store: IncidenceStore, split: Split, device: torch.device, features: Mapping[Level, Matrix] | None = None
+    ) -> Examples:
+        return LabelExamples(self, store, split, self.inputs(store, device, features))
 
     def state(self) -> dict[str, Any]:
         """What `fit` learned: JSON data, with arrays as the values of transforms' states."""
@@ -82,6 +105,10 @@ class Pipeline:
         if weights is not None:
             self.network.load_state_dict(weights)
 
+    def _build_for(self, batch: Batch, level: Level) -> None:
+        widths = {at: x.shape[1] for at, x in batch.features.items()}
+        self._build(Schema(features=widths, level=level, counts=batch.counts))
+
     def _build(self, schema: Schema) -> None:
         training = self.settings.training
         with seeded(training.seed, 0, torch.device("cpu")):
@@ -90,8 +117,11 @@ class Pipeline:
                 raise PluginError(f"The model {training.model!r} must be a subclass of hedgerow.Model.")
             name = model.default_readout(schema.level) if training.readout == "auto" else training.readout
             readout = find("readouts", name)(schema, model, **self.settings.options.get("readout", {}))
-            self.network = Network(model, schema, self.task.outputs, readout)
+            self.network = self._network(model, schema, readout)
         self.schema, self.settings = schema, self.settings.with_training(readout=name)
+
+    def _network(self, model: Model, schema: Schema, readout: Readout) -> Network:
+        return Network(model, schema, self.task.outputs, readout)
 
     def labels(self, store: IncidenceStore) -> Categorical:
         table = store.table(self.task.level)

@@ -71,12 +71,15 @@ def resolve(store: IncidenceStore, given: Flat) -> Settings:
     """The user's settings over the preset's, over the dataset's own protocol."""
     model, preset = str(given.get("model", "hmp")), str(given.get("preset", "default"))
     find("models", model)
-    task = _task_for(store, str(given.get("task", "auto")))
-    level: Level = find("tasks", task)().level
-    defaults = {**store.metadata.get("settings", {}), **flatten(_preset(model, preset)(store, level))}
-    merged = {**defaults, **given, "task": task}
+    name = _task_for(store, str(given.get("task", "auto")))
+    task = find("tasks", name)()
+    level: Level = task.level
+    # A dataset's protocol is for its labels, and its transforms may read them.
+    protocol = store.metadata if task.reads_labels else {}
+    defaults = {**protocol.get("settings", {}), **flatten(_preset(model, preset)(store, level)), **task.defaults(store)}
+    merged = {**defaults, **given, "task": name}
 
-    needed = [*store.metadata.get("transforms", ())]
+    needed = [*protocol.get("transforms", ())]
     if any(store.table(at).columns for at in LEVELS):
         needed.append("columns")
     chosen = typed("transforms", merged.get("transforms", ()), tuple[str, ...])
@@ -110,13 +113,21 @@ def structure(flat: Flat, optional: set[str] | None = None) -> Settings:
 
 
 def _task_for(store: IncidenceStore, task: str) -> str:
-    levels = store.labelled_levels()
+    """A task's full name, from that, a level, a kind such as "regression", or "auto"."""
+    levels, kind = store.labelled_levels(), "classification" if task == "auto" else task
+    task = f"{task}-classification" if task in LEVELS else task
+    is_kind = task not in plugins("tasks") and all(f"{level}-{kind}" in plugins("tasks") for level in LEVELS)
+    if not is_kind and not find("tasks", task)().reads_labels:
+        return task
     if not levels:
-        raise HedgerowError("The data has no labels. Name them with --label, --node-label or --hyperedge-label.")
-    if task == "auto" and len(levels) > 1:
-        raise HedgerowError(f"The data has labels at several levels. Pick one with --task: {', '.join(levels)}.")
-    if task == "auto" or task in LEVELS:
-        task = f"{levels[0] if task == 'auto' else task}-classification"
+        raise HedgerowError(
+            "The data has no labels. Name them with --label, --node-label or --hyperedge-label, "
+            "or pass --task hyperedge-prediction, which needs none."
+        )
+    if is_kind and len(levels) > 1:
+        choices = levels if task == "auto" else [f"{level}-{kind}" for level in levels]
+        raise HedgerowError(f"The data has labels at several levels. Pick one with --task: {', '.join(choices)}.")
+    task = f"{levels[0]}-{kind}" if is_kind else task
     level = find("tasks", task)().level
     if level not in levels:
         raise HedgerowError(f"The task {task!r} needs {level} labels, but the data has {' and '.join(levels)} labels.")

@@ -6,13 +6,16 @@ import csv
 import io
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 import torch
+from numpy.typing import NDArray
 
 from . import _folder
+from ._candidate_inference import evaluate_sets, outputs_for_sets, read_candidates, with_candidates
+from ._candidate_pipeline import CandidatePipeline, pipeline_for
 from ._errors import HedgerowError, suggest
 from ._files import PathLike
 from ._folder import RunFolder
@@ -20,12 +23,13 @@ from ._formats import load, save
 from ._hardware import choose_device, explaining_memory_errors
 from ._inference import Mask, embeddings, outputs_for
 from ._join import join
+from ._member_sets import owners_of, part_of, sets_of
 from ._network import Network
 from ._pipeline import Pipeline
 from ._resolve import structure
 from ._splits import Split
-from ._store import IncidenceStore
-from ._table import LEVELS, NO_SPLIT, SPLITS, TRAIN, Indices, Level
+from ._store import Hypergraph, IncidenceStore
+from ._table import LEVELS, NO_SPLIT, SPLITS, TRAIN, Indices, Level, Table
 
 
 class Run:
@@ -87,9 +91,12 @@ class Run:
 
         No row sees its own label. New data and unlabelled rows see every other known label. Labelled rows
         of the training data see training labels only, so the test rows give the scores in `metrics`.
+        In hyperedge prediction, the items are candidate sets, and none sees itself in the structure.
         """
         if top_k < 1:
             raise HedgerowError(f"top_k must be 1 or more, not {top_k}.")
+        if isinstance(self._pipeline, CandidatePipeline):
+            return self._predict_sets(self._pipeline, data, options)
         source, store, rows = self._situate(data, options, self.level)
         known = self._labelled(store)
         kept = np.flatnonzero(~self._labelled(source)) if unlabelled_only else np.arange(len(rows))
@@ -98,15 +105,21 @@ class Run:
         extra = {}
         if data is None:
             requests = [(wanted & ~known, known), (wanted & known, self.split == TRAIN)]
-            names = np.array([*SPLITS, "unused"], object)[self.split]
-            extra["split"] = np.where(known | (self.split != NO_SPLIT), names, "unlabelled")[kept]
+            extra["split"] = np.where(known | (self.split != NO_SPLIT), self._split_names(), "unlabelled")[kept]
         with explaining_memory_errors():
             outputs = outputs_for(self._pipeline, store, self._pipeline.inputs(store, self._device), requests)
         columns = self._pipeline.task.predictions(outputs[rows[kept]], top_k=top_k, all_probabilities=all_probabilities)
         return _frame(source, self.level, kept, {**columns, **extra})
 
     def evaluate(self, data: Any, **options: Any) -> dict[str, float]:
-        """The task's metrics on the labelled items of `data`, all of whose labels are hidden."""
+        """The task's metrics on the labelled items of `data`, all of whose labels are hidden.
+
+        In hyperedge prediction, the hyperedges of `data` are taken as real, and negatives are drawn for them.
+        """
+        if isinstance(self._pipeline, CandidatePipeline):
+            with explaining_memory_errors():
+                source = read_candidates(data, self.data, options)
+                return evaluate_sets(self._pipeline, self._known, source, self._device)
         source, store, rows = self._situate(data, options, self.level)
         scored = rows[self._labelled(source)]
         if not len(scored):
@@ -117,6 +130,16 @@ class Run:
             inputs = self._pipeline.inputs(store, self._device)
             outputs = outputs_for(self._pipeline, store, inputs, [(wanted, self._labelled(store) & ~wanted)])
         return self._pipeline.task.metrics(outputs[scored], inputs.targets.cpu()[scored])
+
+    def held_out(self, part: Literal["valid", "test"] = "test") -> Hypergraph:
+        """In hyperedge prediction, the sets behind a part's scores, labelled "real" or "drawn", to test a baseline."""
+        if not isinstance(self._pipeline, CandidatePipeline) or part not in SPLITS[1:]:
+            raise HedgerowError("Only a run of hyperedge prediction has held-out sets, for 'valid' and for 'test'.")
+        structure, sets = self._pipeline.held_out(self.data, self.split, SPLITS.index(part))
+        labels = np.repeat(["real", "drawn"], sets.shape[0] // 2)
+        return Hypergraph(
+            owners_of(sets), sets.indices, nodes=structure.nodes, hyperedges=Table(len(labels), labels=labels)
+        )
 
     def embed(self, data: Any = None, *, level: Level | None = None, **options: Any) -> pd.DataFrame:
         """The ids and the model's last states for each item of a level, by default the labelled one.
@@ -160,6 +183,21 @@ class Run:
         self._folder.write_text(_folder.HISTORY, text.getvalue())
         self._folder.write_json(_folder.METRICS, self.metrics)
 
+    def _predict_sets(self, pipeline: CandidatePipeline, data: Any, options: Mapping[str, Any]) -> pd.DataFrame:
+        if data is None:
+            source, store, rows = self._situate(data, options, "hyperedge")
+            visible, extra = np.flatnonzero(self.split == TRAIN), {"split": self._split_names()}
+        else:
+            source = read_candidates(data, self.data, options)
+            store, extra = with_candidates(self._known, source), {}
+            visible, rows = np.split(np.arange(store.count("hyperedge")), [self._known.count("hyperedge")])
+        with explaining_memory_errors():
+            outputs = outputs_for_sets(pipeline, part_of(store, visible), sets_of(store)[rows], self._device)
+        return _frame(source, "hyperedge", np.arange(len(rows)), {**pipeline.task.predictions(outputs), **extra})
+
+    def _split_names(self) -> NDArray[np.object_]:
+        return np.array([*SPLITS, "unused"], object)[self.split]
+
     def _situate(
         self, data: Any, options: Mapping[str, Any], level: Level
     ) -> tuple[IncidenceStore, IncidenceStore, Indices]:
@@ -179,7 +217,7 @@ class Run:
 def open_run(path: PathLike, *, device: str = "auto") -> Run:
     """Open a finished run's folder, wherever it has been moved."""
     folder = RunFolder(path)
-    pipeline = Pipeline(structure(folder.read_settings()))
+    pipeline = pipeline_for(structure(folder.read_settings()))
     if not folder.has(_folder.METRICS):
         raise HedgerowError(
             f"{folder.path} has not finished training. Continue it: hedgerow train --resume {folder.path}"

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
+from ._store import IncidenceStore
 from ._table import Categorical, Level
 
 
@@ -18,12 +19,18 @@ class Task:
     Attributes:
         level: The level whose labels it reads.
         selection: The metric that picks the best epoch. Higher is better.
+        reads_labels: False for hyperedge prediction, which needs none.
         state: JSON data that `fit` and `calibrate` have learned, saved with the run.
     """
 
     level: ClassVar[Level]
     selection: ClassVar[str]
+    reads_labels: ClassVar[bool] = True
     state: dict[str, Any]
+
+    def defaults(self, store: IncidenceStore) -> Mapping[str, Any]:
+        """Settings that take precedence over the preset's, and give way to the user's."""
+        return {}
 
     def fit(self, labels: Categorical) -> None:
         """Learn what the outputs mean from the training labels, and from no others."""

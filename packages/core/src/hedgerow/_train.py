@@ -6,11 +6,13 @@ import logging
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import numpy as np
 import torch
 
 from . import _folder
-from ._errors import HedgerowError
+from ._batch import Batch
+from ._candidate_pipeline import pipeline_for
+from ._errors import DivergedError, HedgerowError
+from ._examples import Examples
 from ._files import PathLike
 from ._folder import RunFolder
 from ._formats import load, save
@@ -22,12 +24,11 @@ from ._hardware import (
     peak_memory_mb,
     reusing_memory,
 )
-from ._pipeline import Inputs, Pipeline
+from ._pipeline import Pipeline
 from ._plugins import install_hint
 from ._resolve import flatten, read_config, resolve, structure
 from ._run import Run, open_run
 from ._splits import Split
-from ._splits import split as make_split
 from ._store import IncidenceStore
 from ._table import SPLITS, TEST, TRAIN, VALID
 from ._trainer import Progress, Trainer
@@ -69,33 +70,24 @@ def train(
     given = {**(read_config(config) if config else {}), **flatten(settings or {})}
     given |= {key: value for key, value in overrides.items() if value is not None}
     store = load(data).in_memory()
-    pipeline = Pipeline(resolve(store, given))
-    chosen = pipeline.settings.training
-    device = choose_device(chosen.device)
-    split = make_split(
-        store,
-        pipeline.task.level,
-        chosen.split,
-        shares=chosen.shares,
-        seed=chosen.seed,
-        valid_values=chosen.valid_values,
-        test_values=chosen.test_values,
-    )
+    pipeline = pipeline_for(resolve(store, given))
+    device = choose_device(pipeline.settings.training.device)
+    split = pipeline.split(store)
     with explaining_memory_errors():
-        inputs = pipeline.inputs(store, device, pipeline.fit(store, split))
-        _fit_to_machine(pipeline, inputs)
+        examples = pipeline.examples(store, split, device, pipeline.fit(store, split))
+        _fit_to_machine(pipeline, examples.batch)
         if folder:
             with folder.starting() as fresh:
                 save(store, fresh.path / _folder.DATA)
                 fresh.write_state(_folder.FITTED, {**pipeline.state(), "split": split})
                 fresh.write_settings(pipeline.settings.flat())
-        return _train_to_end(pipeline, store, split, inputs, folder, on_epoch)
+        return _train_to_end(pipeline, store, split, examples, folder, on_epoch)
 
 
 def resume(path: PathLike, *, device: str | None = None, on_epoch: OnEpoch | None = None) -> Run:
     """Continue a stopped run from its last checkpoint. On the same machine it ends as an unbroken run would."""
     folder = RunFolder(path)
-    pipeline = Pipeline(structure(folder.read_settings()))
+    pipeline = pipeline_for(structure(folder.read_settings()))
     if folder.has(_folder.METRICS):
         log.info("%s has already finished.", folder.path)
         return open_run(path)
@@ -104,19 +96,20 @@ def resume(path: PathLike, *, device: str | None = None, on_epoch: OnEpoch | Non
     pipeline.restore(fitted, None)
     store = load(folder.path / _folder.DATA).in_memory()
     with explaining_memory_errors():
-        inputs = pipeline.inputs(store, choose_device(device or pipeline.settings.training.device))
-        _fit_to_machine(pipeline, inputs)
-        return _train_to_end(pipeline, store, fitted["split"], inputs, folder, on_epoch)
+        split = fitted["split"]
+        examples = pipeline.examples(store, split, choose_device(device or pipeline.settings.training.device))
+        _fit_to_machine(pipeline, examples.batch)
+        return _train_to_end(pipeline, store, split, examples, folder, on_epoch)
 
 
-def _fit_to_machine(pipeline: Pipeline, inputs: Inputs) -> None:
+def _fit_to_machine(pipeline: Pipeline, batch: Batch) -> None:
     """Settle the settings that were left to the machine."""
-    chosen, model, device = pipeline.settings.training, pipeline.network.model, inputs.batch.device
+    chosen, model, device = pipeline.settings.training, pipeline.network.model, batch.device
     precision, recompute = chosen.precision, chosen.recompute
     if precision == "auto":
         precision = "bfloat16" if has_fast_bfloat16(device) else "float32"
     if recompute == "auto":
-        stored = model.stored_bytes(inputs.batch, getattr(torch, precision).itemsize)
+        stored = model.stored_bytes(batch, getattr(torch, precision).itemsize)
         recompute = "on" if stored > _STORED_SHARE * (chosen.memory_gb * 2**30 or free_bytes(device)) else "off"
     model.recompute = recompute == "on"
     pipeline.settings = pipeline.settings.with_training(device=str(device), precision=precision, recompute=recompute)
@@ -126,30 +119,29 @@ def _train_to_end(
     pipeline: Pipeline,
     store: IncidenceStore,
     split: Split,
-    inputs: Inputs,
+    examples: Examples,
     folder: RunFolder | None,
     on_epoch: OnEpoch | None,
 ) -> Run:
-    _log_plan(pipeline, split, inputs)
-    device, task = inputs.batch.device, pipeline.task
+    _log_plan(pipeline, split, examples)
+    device, task = examples.batch.device, pipeline.task
     if device.type == "cuda":
         torch.cuda.reset_peak_memory_stats(device)
-    trainer = Trainer(pipeline, store, split, inputs)
+    trainer = Trainer(pipeline, examples)
     if folder and folder.has(_folder.CHECKPOINT):
         trainer.restore(folder.read_state(_folder.CHECKPOINT))
         log.info("Resuming after epoch %d.", len(trainer.history))
     with reusing_memory():
         trainer.fit(on_epoch, lambda t: folder.write_state(_folder.CHECKPOINT, t.state()) if folder else None)
 
-    outputs = pipeline.outputs(inputs, trainer.is_training)
-    if not outputs.isfinite().all():
-        raise HedgerowError(f"Training diverged: the outputs are not finite. Set lr below {trainer.settings.lr:g}.")
-    metrics: dict[str, Any] = {}
-    for part in (VALID, TEST):
-        items = torch.tensor(np.flatnonzero(split == part), device=device)
-        metrics[SPLITS[part]] = task.metrics(outputs[items], inputs.targets[items]) if len(items) else {}
-        if part == VALID and len(items):
-            task.calibrate(outputs[items], inputs.targets[items])
+    answers = examples.answers()
+    if not all(outputs.isfinite().all() for outputs, _ in answers.values()):
+        raise DivergedError(f"Training diverged: the outputs are not finite. Set lr below {trainer.settings.lr:g}.")
+    metrics: dict[str, Any] = {
+        SPLITS[part]: task.metrics(*answers[part]) if part in answers else {} for part in (VALID, TEST)
+    }
+    if VALID in answers:
+        task.calibrate(*answers[VALID])
     metrics |= {
         "best_epoch": trainer.best_epoch,
         "epochs": len(trainer.history),
@@ -161,7 +153,7 @@ def _train_to_end(
     return run
 
 
-def _log_plan(pipeline: Pipeline, split: Split, inputs: Inputs) -> None:
+def _log_plan(pipeline: Pipeline, split: Split, examples: Examples) -> None:
     chosen, level = pipeline.settings.training, pipeline.task.level
     sizes = ", ".join(f"{(split == part).sum():,} {SPLITS[part]}" for part in (TRAIN, VALID, TEST))
     weights = sum(parameter.numel() for parameter in pipeline.network.parameters())
@@ -175,7 +167,7 @@ def _log_plan(pipeline: Pipeline, split: Split, inputs: Inputs) -> None:
         transforms,
     )
     recomputing = ", recomputing activations to save memory" if chosen.recompute == "on" else ""
-    path = pipeline.network.model.compute_path(inputs.batch)
+    path = pipeline.network.model.compute_path(examples.batch)
     log.info("Running on %s in %s with %s%s.", chosen.device, chosen.precision, path, recomputing)
-    if not (split == VALID).any():
-        log.warning("There are no validation labels, so the last epoch's weights will be kept.")
+    if not examples.validation:
+        log.warning("There is nothing to validate on, so the last epoch's weights will be kept.")

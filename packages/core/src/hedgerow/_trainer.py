@@ -10,17 +10,13 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import attrs
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ._errors import HedgerowError
-from ._known_labels import Masker
+from ._errors import DivergedError
+from ._examples import Examples, Question
 from ._optimizer import Optimizer
-from ._pipeline import Inputs, Pipeline, seeded
-from ._splits import Split
-from ._store import IncidenceStore
-from ._table import TRAIN, VALID
+from ._pipeline import Pipeline, seeded
 
 _WARM_UP_SHARE = 0.05
 
@@ -51,18 +47,12 @@ class Progress:
 class Trainer:
     """Trains a pipeline's network. Each epoch seeds its own randomness, so a resumed run repeats exactly."""
 
-    def __init__(self, pipeline: Pipeline, store: IncidenceStore, split: Split, inputs: Inputs) -> None:
-        self.pipeline, self.inputs, self.task = pipeline, inputs, pipeline.task
-        self.settings, self.device = pipeline.settings.training, inputs.batch.device
+    def __init__(self, pipeline: Pipeline, examples: Examples) -> None:
+        self.examples, self.task = examples, pipeline.task
+        self.settings, self.device = pipeline.settings.training, examples.batch.device
         self.network = pipeline.network.to(self.device)
         self.judged = copy.deepcopy(self.network) if self.settings.averaging else self.network
         self.optimizer = Optimizer(self.network, self.settings.weight_decay, self.settings.optimizer == "muon")
-        self.is_training = torch.tensor(split == TRAIN, device=self.device)
-        self.train_items, self.valid_items = (
-            torch.tensor(np.flatnonzero(split == part), device=self.device) for part in (TRAIN, VALID)
-        )
-        self.masker = Masker(store, self.task.level, split, self.settings.hidden_share, self.device)
-        self.evaluation_batch = pipeline.showing(inputs, self.is_training)
         self.history: list[dict[str, float]] = []
         self.best_epoch = 0
         self.best_weights = _copy_of_weights(self.judged)
@@ -95,29 +85,26 @@ class Trainer:
         row = {"epoch": epoch, "loss": loss, "seconds": time.perf_counter() - started}
         if not math.isfinite(loss):
             cause = "Check the features for huge values." if epoch == 1 else f"Set lr below {self.settings.lr:g}."
-            raise HedgerowError(f"Training diverged: the loss is {loss} in epoch {epoch}. {cause}")
+            raise DivergedError(f"Training diverged: the loss is {loss} in epoch {epoch}. {cause}")
         self.history.append(row)
         is_due = epoch % self.settings.validate_every == 0 or epoch == self.settings.epochs
-        if is_due and len(self.valid_items):
-            row |= self._validate()
+        if is_due and self.examples.validation:
+            row |= self._validate(self.examples.validation)
         if is_due and (not self.best_epoch or self._rank(row) > self._rank(self.history[self.best_epoch - 1])):
             self.best_epoch, self.best_weights = epoch, _copy_of_weights(self.judged)
 
     def _rank(self, row: Mapping[str, float]) -> tuple[float, ...]:
         """By validation score, then by validation loss. With no validation items, the latest is best."""
-        if not len(self.valid_items):
+        if not self.examples.validation:
             return (row["epoch"],)
         return row[f"valid_{self.task.selection}"], -row["valid_loss"]
 
     def _step(self, epoch: int) -> float:
-        batch, scored = self.inputs.batch, self.train_items
-        if self.pipeline.step_transforms:
-            scored = self.train_items[self.masker.draw()]
-            batch = self.pipeline.showing(self.inputs, self.is_training.index_fill(0, scored, False))
+        question = self.examples.draw()
         self.network.train()
         with self._autocast():
-            outputs, own_loss = self.network(batch)
-        loss = self.task.loss(outputs.index_select(0, scored).float(), self.inputs.targets[scored])
+            outputs, own_loss = question.ask(self.network)
+        loss = self.task.loss(outputs.float(), question.targets)
         if own_loss is not None:
             loss = loss + own_loss
         loss.backward()
@@ -141,11 +128,10 @@ class Trainer:
             copied.copy_(buffer)
 
     @torch.no_grad()
-    def _validate(self) -> dict[str, float]:
+    def _validate(self, question: Question) -> dict[str, float]:
         self.judged.eval()
         with self._autocast():
-            outputs = self.judged(self.evaluation_batch)[0][self.valid_items].float()
-        targets = self.inputs.targets[self.valid_items]
+            outputs, targets = question.ask(self.judged)[0].float(), question.targets
         scores = {
             "loss": float(self.task.loss(outputs, targets).nan_to_num()),
             **self.task.metrics(outputs, targets),

@@ -1,0 +1,208 @@
+import itertools
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+import hedgerow
+from hedgerow import HedgerowError, Hypergraph, Table
+from hedgerow._candidate_network import CandidateNetwork
+from hedgerow._member_sets import sets_of
+from hedgerow._negatives import NegativeSampler
+from hedgerow._overlap import overlap_features
+from hedgerow._scores import ranking_scores
+
+TASK = {"task": "hyperedge-prediction", "model": "toy"}
+SAMPLERS = "uniform", "sized", "motif", "clique"
+
+
+def hypergraph(sets, split=None):
+    """As a table would be read: its nodes are those that it lists, in order of appearance."""
+    members = [f"n{member}" for members in sets for member in members]
+    row = {name: row for row, name in enumerate(dict.fromkeys(members))}
+    return Hypergraph(
+        np.repeat(np.arange(len(sets)), list(map(len, sets))),
+        [row[name] for name in members],
+        nodes=Table(len(row), ids={"person": list(row)}),
+        hyperedges=Table(len(sets), ids={"team": [f"t{e}" for e in range(len(sets))]}, split=split),
+    )
+
+
+def as_sets(matrix):
+    return [frozenset(np.flatnonzero(row)) for row in matrix.toarray()]
+
+
+def weights(run):
+    return torch.cat([weight.flatten() for weight in run.network.state_dict().values()])
+
+
+@pytest.fixture
+def teams():
+    """Sets of 3 to 5 within groups of 10."""
+    random = np.random.default_rng(0)
+    return [(e % 12 * 10 + random.choice(10, 3 + e % 3, replace=False)).tolist() for e in range(200)]
+
+
+@pytest.fixture
+def run(teams):
+    return hedgerow.train(hypergraph(teams), **TASK, epochs=20)
+
+
+@given(st.lists(st.integers(0, 4), min_size=1, max_size=8), st.lists(st.integers(0, 4), min_size=1, max_size=8))
+def test_ranking_scores_equal_their_definitions(real, drawn):
+    auroc = np.mean([(a > b) + (a == b) / 2 for a in real for b in drawn])
+    precision = np.mean([sum(x >= a for x in real) / sum(x >= a for x in real + drawn) for a in real])
+    scores = ranking_scores(torch.tensor(real + drawn).float(), torch.arange(len(real + drawn)) < len(real))
+    assert scores == pytest.approx({"auroc": auroc, "average_precision": precision})
+
+
+@pytest.mark.parametrize("method", SAMPLERS)
+def test_negatives_keep_their_definitions_and_are_never_known(teams, method):
+    known = sets_of(hypergraph([*teams, *itertools.combinations(range(200, 205), 2), [300, 301, 302]]))
+    in_view, random = np.arange(known.shape[1]) % 3 > 0, np.random.default_rng(0)
+    sampler = NegativeSampler(known, random.integers(2**63, size=known.shape[1], dtype=np.uint64))
+    rows, negatives = sampler.draw(known, [method], in_view, random)
+    real = as_sets(known)
+    edges = {frozenset(pair) for members in real for pair in itertools.combinations(members, 2)}
+    assert len(rows) > 190
+    assert not set(real) & set(as_sets(negatives))
+    for row, drawn in zip(rows, as_sets(negatives), strict=True):
+        assert 2 <= len(drawn) <= 5 if method == "uniform" else len(drawn) == len(real[row])
+        if method == "sized":
+            assert in_view[list(drawn)].sum() == in_view[list(real[row])].sum()
+        if method == "motif":
+            links = [[a == b or {a, b} in edges for a in drawn] for b in drawn]
+            assert np.linalg.matrix_power(links, len(drawn)).all()
+        if method == "clique":
+            assert len(drawn - real[row]) == 1
+            assert all({a, b} in edges for a, b in itertools.combinations(drawn, 2))
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+def test_overlap_features_equal_a_loop(teams, sparse):
+    sets = sets_of(hypergraph([*teams[:40], [0, 0, 1, 11, 999], [2]]))
+    x = np.random.default_rng(0).normal(size=(sets.shape[1], 3)).astype(np.float32)
+    structure, expected = as_sets(sets[:30]), []
+
+    def pair(a, b):
+        shared, product = sum({a, b} <= s for s in structure), degree(a) * degree(b)
+        cosine = x[a] @ x[b] / np.linalg.norm(x[a]) / np.linalg.norm(x[b])
+        lift = (shared + 0.5) / (product / 30 + 0.5)
+        return shared > 0, np.log1p(shared), shared and shared / product**0.5, np.log(lift), cosine
+
+    def degree(a):
+        return sum(a in s for s in structure)
+
+    for members in as_sets(sets[30:]):
+        for a in sorted(members):
+            means = np.mean([pair(a, b) for b in members - {a}] or [[0] * 5], 0)
+            expected.append([*means, np.log1p(degree(a)) / 2, degree(a) == 0])
+    features = overlap_features(sets[30:], sets[:30], type(sets)(x) if sparse else x)
+    np.testing.assert_allclose(features, expected, atol=1e-5)
+
+
+def test_learns_which_sets_are_real(run):
+    assert min(run.metrics["test"].values()) > 0.95
+    frame = run.predict(hypergraph([[0, 1, 2, 3], [0, 11, 22, 33]]))
+    assert frame[["team", "prediction"]].to_numpy().tolist() == [["t0", True], ["t1", False]]
+
+
+@pytest.mark.parametrize(("nodes", "copies"), [(300, 1), (6_000, 1), (3_000, 3)], ids=["dense", "sparse", "copies"])
+def test_stays_at_chance_on_a_random_hypergraph(nodes, copies):
+    """The standard error is 0.015 or less. When sparse, many nodes are known from a held-out hyperedge alone."""
+    random = np.random.default_rng(0)
+    sets = [random.choice(nodes, 2 + e % 4, replace=False) for e in range(2_000)]
+    data = hypergraph(sets * copies, split=np.r_[np.digitize(np.arange(2_000), [1_000, 1_200]).tolist() * copies])
+    run = hedgerow.train(data, **TASK, epochs=20, validate_every=5)
+    assert run.metrics["test"]["auroc"] == pytest.approx(0.5, abs=0.04)
+    assert np.mean([row["loss"] for row in run.history[-5:]]) > 0.68
+
+
+def test_no_scored_set_is_in_the_structure_that_scores_it(teams, monkeypatch):
+    calls, score = [], CandidateNetwork.score
+
+    def checked(network, batch, candidates):
+        def listed(groups, nodes):
+            return {frozenset(nodes.index[groups.index == g].tolist()) for g in range(groups.count)}
+
+        structure = listed(batch.real("hyperedge"), batch.real("node"))
+        calls.append(structure & listed(candidates.by_candidate, candidates.by_node))
+        return score(network, batch, candidates)
+
+    monkeypatch.setattr(CandidateNetwork, "score", checked)
+    data = hypergraph([*teams[:50], *([*members[::-1], members[0]] for members in teams[:50])])
+    run = hedgerow.train(data, **TASK, epochs=3)
+    assert set(run.predict()["split"]) == {"train", "valid", "test", "unused"}
+    run.predict(data)
+    run.evaluate(hypergraph(teams[:10]))
+    assert len(calls) > 15
+    assert not any(calls)
+
+
+@pytest.mark.parametrize("part", [1, 2])
+def test_a_held_out_hyperedge_changes_no_weight(teams, part):
+    """Validation may steer the choice of an epoch, so there it is given no choice."""
+    split = np.array([2, 1, 0, 0] * 50)
+    settings = {
+        "transforms": "sizes,node-identity",
+        "task.negatives": SAMPLERS,
+        "validate_every": 4 if part == 1 else 1,
+    }
+    changed = [[e, 500 + e, 7] if split[e] == part else members for e, members in enumerate(teams)]
+    changed[2 - part] = teams[2]
+    run, other = (hedgerow.train(hypergraph(s, split), **TASK, epochs=4, settings=settings) for s in (teams, changed))
+    assert torch.equal(weights(run), weights(other))
+    assert (run.metrics["valid"] == other.metrics["valid"]) == (part == 2)
+
+
+def test_row_order_and_labels_change_nothing(planted, shuffle):
+    data = planted("node")
+    settings = {**TASK, "epochs": 3, "settings": {"task.negatives": SAMPLERS}}
+    run, other = (hedgerow.train(x, **settings) for x in (data, shuffle(data.replace("node", labels=None))[0]))
+    assert torch.equal(weights(run), weights(other))
+    assert run.metrics["test"] == other.metrics["test"]
+
+
+def test_a_score_depends_on_the_set_alone(run, teams):
+    candidates = [[0, 1, 2, 3], [0, 1, 2, 50], teams[0], teams[1], [0, "new"], ["new", "newer"], [4]]
+    together = run.predict(hypergraph(candidates))["probability"]
+    alone = [run.predict(hypergraph([[*members[::-1], members[0]]]))["probability"][0] for members in candidates]
+    assert together.tolist() == pytest.approx(alone, rel=1e-4)
+    assert together.nunique() == len(candidates)
+
+
+def test_appended_hyperedges_inform_later_scores(run, teams):
+    history, new = (
+        hypergraph([[1_000 + member for member in members] for members in teams[part]])
+        for part in (slice(150), slice(150, None))
+    )
+    assert run.evaluate(new)["auroc"] == pytest.approx(0.5)
+    assert run.append(history.replace("hyperedge", ids={}))["hyperedges"] == 150
+    assert run.evaluate(new)["auroc"] > 0.9
+
+
+def test_held_out_sets_are_the_test_hyperedges_and_as_many_others(run):
+    def named(store, rows):
+        return {frozenset(store.nodes.ids["person"][list(members)]) for members in as_sets(sets_of(store)[rows])}
+
+    sets = run.held_out("test")
+    is_real = sets.hyperedges.labels.texts() == "real"
+    assert is_real.mean() == 0.5
+    assert named(sets, np.flatnonzero(is_real)) == named(run.data, np.flatnonzero(run.split == 2))
+
+
+@pytest.mark.parametrize(
+    ("sets", "settings", "cause"),
+    [
+        ([[0], [1], [2], [0, 1]], {}, "at least two different training hyperedges"),
+        (list(itertools.combinations(range(4), 2)), {"shares": (1, 0, 0)}, "finds no set"),
+        ([[0, 1], [1, 2]], {"transforms": "known-labels"}, "reads no labels"),
+        ([[0, 1], [1, 2]], {"task.negatives": "hard"}, "uniform.*sized.*motif.*clique"),
+        ([range(e, e + 8_000) for e in range(2)], {"shares": (1, 0, 0)}, "task.overlap=false"),
+    ],
+)
+def test_what_cannot_be_trained_names_the_cause(sets, settings, cause):
+    with pytest.raises(HedgerowError, match=cause):
+        hedgerow.train(hypergraph(sets), **TASK, settings=settings)
