@@ -3,7 +3,9 @@ from ._batch import Batch as Batch
 from ._batch import Virtual as Virtual
 from ._describe import describe as describe
 from ._dropout import Dropout as Dropout
+from ._errors import DivergedError as DivergedError
 from ._errors import HedgerowError as HedgerowError
+from ._errors import OutOfMemoryError as OutOfMemoryError
 from ._errors import PluginError as PluginError
 from ._errors import suggest as suggest
 from ._exchanger import Exchanger as Exchanger

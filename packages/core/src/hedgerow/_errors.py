@@ -12,6 +12,14 @@ class PluginError(HedgerowError):
     """A plugin is missing or does not keep its contract."""
 
 
+class DivergedError(HedgerowError):
+    """Training gave numbers that are not finite."""
+
+
+class OutOfMemoryError(HedgerowError):
+    """The device's memory was too small."""
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known word, or else lists them."""
     choices = sorted(known)

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import torch
 
-from ._errors import HedgerowError
+from ._errors import HedgerowError, OutOfMemoryError
 
 
 def choose_device(name: str) -> torch.device:
@@ -75,4 +75,4 @@ def explaining_memory_errors() -> Iterator[None]:
     except (MemoryError, RuntimeError) as error:
         if not isinstance(error, MemoryError | torch.OutOfMemoryError) and "can't allocate memory" not in str(error):
             raise
-        raise HedgerowError("Ran out of memory. Try --set recompute=on, fewer layers or a smaller width.") from error
+        raise OutOfMemoryError("Ran out of memory. Try --set recompute=on, fewer layers or a smaller width.") from error

@@ -91,3 +91,13 @@ class Model(nn.Module):
     def compute_path(self, batch: Batch) -> str:
         """Which kernels this batch will run on, for the log."""
         return "plain PyTorch"
+
+    @classmethod
+    def search_space(cls, level: Level) -> Mapping[str, Any]:
+        """What `tune` varies by default: for each setting a range, as "1..10" or "1e-4..1e-2 log", or a list."""
+        rates = {"dropout", "input_dropout"} & attrs.fields_dict(cls.Settings).keys()
+        return {"lr": "3e-4..3e-2 log", **dict.fromkeys(sorted(rates), "0..0.8")}
+
+    def attention(self, batch: Batch, rows: Tensor, asking: Tensor) -> Tensor | None:
+        """Among the incidence `rows` of one whole hyperedge, the weights `[asking, rows]` of `rows[asking]`."""
+        return None

@@ -1,7 +1,7 @@
 """The interface of what makes features before training."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import attrs
 import numpy as np
@@ -31,8 +31,11 @@ class Transform:
 
     A static transform needs only `features`. A fitted one also has `fit`, and keeps what it learned in
     `state`, which is saved with the run: each value is a numeric array or JSON data.
+
+    `reads_test_labels` is for a benchmark whose protocol makes features from every label. `tune` hides them otherwise.
     """
 
+    reads_test_labels: ClassVar[bool] = False
     state: Mapping[str, Any] = {}
 
     def fit(self, store: IncidenceStore, context: FitContext) -> None:

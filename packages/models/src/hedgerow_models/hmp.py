@@ -14,6 +14,7 @@ from hedgerow import (
     ExchangerChoice,
     FeatureLinear,
     HedgerowError,
+    Level,
     Model,
     Schema,
     Side,
@@ -23,7 +24,7 @@ from hedgerow import (
     exchanger_field,
     rate,
 )
-from hedgerow_exchangers import NormedExchanger, add_exchanged, describe_path
+from hedgerow_exchangers import Attention, NormedExchanger, add_exchanged, describe_path
 
 
 @attrs.frozen(kw_only=True)
@@ -107,15 +108,33 @@ class HMP(Model):
         between_layers = range(settings.layers - 1 if settings.feed_forward else 0)
         self.feed_forward = nn.ModuleList(FeedForward(width, settings.dropout) for _ in between_layers)
 
+    @classmethod
+    def search_space(cls, level: Level) -> dict[str, str]:
+        """The paper's."""
+        rates = dict.fromkeys(("dropout", "input_dropout"), "0..0.2" if level == "incidence" else "0..0.8")
+        return {"layers": "1..10", "heads": "1..8", "head_width": "8..64", **rates}
+
     def forward(self, batch: Batch) -> States:
         h = self._run(self._first_states, batch)
-        for k, (f_v, f_e) in enumerate(zip(self.within_hyperedges, self.within_nodes, strict=True), 1):
-            read = batch.read if k == len(self.within_nodes) else None
-            branches = [(f_v, batch.by_hyperedge), (f_e, batch.by_node)]
-            h = add_exchanged(h, h, branches, read=read, recompute=self.recompute)
-            if k <= len(self.feed_forward):
-                h = self._run(self.feed_forward[k - 1], h)
+        for k in range(self.settings.layers):
+            h = self._layer(k, h, batch)
         return States(incidence=h)
+
+    def _layer(self, k: int, h: Tensor, batch: Batch) -> Tensor:
+        branches = [(self.within_hyperedges[k], batch.by_hyperedge), (self.within_nodes[k], batch.by_node)]
+        read = batch.read if k == self.settings.layers - 1 else None
+        h = add_exchanged(h, h, branches, read=read, recompute=self.recompute)
+        return self._run(self.feed_forward[k], h) if k < len(self.feed_forward) else h
+
+    def attention(self, batch: Batch, rows: Tensor, asking: Tensor) -> Tensor | None:
+        """The mean over layers and heads."""
+        h, weights = self._first_states(batch), []
+        for k, f_v in enumerate(self.within_hyperedges):
+            if not isinstance(f_v, NormedExchanger) or not f_v.can_fuse:
+                return None
+            weights.append(cast(Attention, f_v.exchanger).weights(f_v.norm(h[rows]), asking))
+            h = self._layer(k, h, batch)
+        return torch.cat(weights).mean(0) if weights else None
 
     def _run(self, step: Callable[[Any], Tensor], given: Any) -> Tensor:
         h: Tensor = checkpoint(step, given, use_reentrant=False) if self.recompute else step(given)

@@ -17,6 +17,8 @@ class LabelNoise(Transform):
     By the benchmarks' design this shows test labels too. A node that is new gets the noise alone.
     """
 
+    reads_test_labels = True
+
     def __init__(self, sigma: float = 1.0) -> None:
         if not 0 <= sigma < np.inf:
             raise HedgerowError(f"label-noise.sigma must be 0 or more, not {sigma!r}.")
