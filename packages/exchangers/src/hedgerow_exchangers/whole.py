@@ -44,7 +44,7 @@ def random_features(q: Tensor, k: Tensor, projection: Tensor, *, scale: float, f
 
     def phi(x: Tensor, among: tuple[int, ...]) -> Tensor:
         projected = _widened(x @ (scale**0.5 * projection).T)
-        half_square = scale / 2 * _widened(torch.linalg.vector_norm(x, dim=-1, keepdim=True)).square()
+        half_square = scale / 2 * _widened(x.square().sum(-1, keepdim=True))
         return (projected - (half_square + projected.amax(among, keepdim=True))).exp() + floor
 
     return phi(q, (2,)), phi(k, (0, 2))
@@ -63,8 +63,8 @@ def linear_attention(phi_q: Tensor, phi_k: Tensor, v: Tensor, *, key_noise: Tens
             queries, keys = (phi.permute(1, 2, 0).contiguous() for phi in (phi_q, phi_k))
             g = key_noise.softmax(-1).transpose(0, 1)
             shares = (len(key_noise) * (g @ keys.mT) @ queries).reciprocal()
-            summaries = _Summarise.apply(g.to(dtype), keys.to(dtype), v.to(dtype))
-            out = _Spread.apply(shares.to(dtype), queries.to(dtype), summaries)
+            summaries = _Summarise.apply(g.to(dtype), keys.to(dtype), v.to(dtype))  # type: ignore[no-untyped-call]
+            out = _Spread.apply(shares.to(dtype), queries.to(dtype), summaries)  # type: ignore[no-untyped-call]
     return Attended(out.transpose(0, 1), normaliser.log())
 
 

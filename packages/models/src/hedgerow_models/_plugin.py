@@ -28,7 +28,7 @@ def hedgerow_presets() -> hedgerow.Factories:
         "hmp:paper": hmp_presets.paper,
         "hypergt:default": family_presets.hypergt_default,
         "hypergt:paper": family_presets.hypergt_paper,
-        "alldeepsets:default": family_presets.allset_default,
+        "alldeepsets:default": family_presets.alldeepsets_default,
         "alldeepsets:paper": family_presets.allset_paper,
         "allset-transformer:default": family_presets.allset_default,
         "allset-transformer:paper": family_presets.allset_paper,

@@ -5,7 +5,7 @@ from typing import Any
 from hedgerow import IncidenceStore, Level
 
 _PROTOCOL = {"lr": 1e-3, "epochs": 500}
-_QUICK = {"lr": 3e-3, "epochs": 300, "schedule": "cosine"}
+_QUICK = {"lr": 3e-3, "epochs": 300, "patience": 100, "schedule": "cosine"}
 
 _ALLSET_WIDTH_AND_HEADS = {
     "cora": (256, 4),
@@ -55,6 +55,11 @@ def mlp_paper(store: IncidenceStore, level: Level) -> dict[str, Any]:
 
 def allset_default(store: IncidenceStore, level: Level) -> dict[str, Any]:
     return {**_QUICK, "transforms": _stand_ins(store, "sizes")}
+
+
+def alldeepsets_default(store: IncidenceStore, level: Level) -> dict[str, Any]:
+    """It drops out four times in each half-layer, so at the published rate it learns slowly."""
+    return {**allset_default(store, level), "dropout": 0.2}
 
 
 def hypergt_default(store: IncidenceStore, level: Level) -> dict[str, Any]:

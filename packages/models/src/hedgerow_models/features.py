@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from hedgerow import Batch, FeatureLinear, Features, HedgerowError, Level, Schema, feature_linear
+from hedgerow import Batch, FeatureLinear, Features, HedgerowError, Level, Schema, SparseFeatures, feature_linear
 
 
 def node_width(schema: Schema, model: str) -> int:
@@ -54,12 +54,12 @@ class NormedLinear(nn.Module):
         self.norm, self.linear = nn.LayerNorm(in_width), nn.Linear(in_width, width)
 
     def forward(self, x: Features) -> Tensor:
-        out: Tensor
-        if isinstance(x, Tensor):
-            out = self.linear(self.norm(x))
-        else:
-            mean, square = ((x.by_row.sum(x.values**p) + (x.dense**p).sum(1))[:, None] / x.shape[1] for p in (1, 2))
-            deviation = ((square - mean**2).clamp(min=0) + self.norm.eps).sqrt()
-            weight = self.linear.weight * self.norm.weight
-            out = (feature_linear(x, weight) - mean * weight.sum(1)) / deviation + self.linear(self.norm.bias)
+        out: Tensor = self.linear(self.norm(x)) if isinstance(x, Tensor) else self._on_sparse(x)
+        return out
+
+    def _on_sparse(self, x: SparseFeatures) -> Tensor:
+        mean, square = ((x.by_row.sum(x.values**p) + (x.dense**p).sum(1))[:, None] / x.shape[1] for p in (1, 2))
+        deviation = ((square - mean**2).clamp(min=0) + self.norm.eps).sqrt()
+        weight = self.linear.weight * self.norm.weight
+        out: Tensor = (feature_linear(x, weight) - mean * weight.sum(1)) / deviation + self.linear(self.norm.bias)
         return out

@@ -73,7 +73,7 @@ class HyperGTSettings:
 class HyperGT(Model):
     """Z = Drop(ELU(LN(Lin(X) + PE))), then L times Z = Drop(LN(Z + Lin(Attention(Z)))).
 
-    A hyperedge's X is the mean of its members'. Features of hyperedges and incidences are added beside PE.
+    A hyperedge's X is the mean of its members'. Features of hyperedges and incidences are added after the first LN.
     """
 
     Settings = HyperGTSettings
@@ -109,7 +109,7 @@ class HyperGT(Model):
         targets, kind = None, self.settings.structure_loss
         if self.structure_weight and torch.is_grad_enabled():
             targets = batch.by_node.cached(("structure targets", kind), lambda: Targets.of(batch, kind))
-        z, losses = self.dropout(F.elu(self.input_norm(self._tokens(batch)))), []
+        z, losses = self.dropout(F.elu(self._tokens(batch))), []
         for mixer, norm in zip(self.mixers, self.norms, strict=True):
             arguments = z, batch, targets
             mixed, loss = checkpoint(mixer, *arguments, use_reentrant=False) if self.recompute else mixer(*arguments)
@@ -128,13 +128,13 @@ class HyperGT(Model):
         tokens = {"node": x, "hyperedge": means}
         for side, encoding in self.positions.items():
             tokens[side] = tokens[side] + encoding(batch).to(dtype)
-        return torch.cat([self.other_features[side](batch, onto=tokens[side]) for side in SIDES])
+        # Before the LN, a few dense columns would drown the small weights of a wide, sparse X.
+        return torch.cat([self.other_features[side](batch, onto=self.input_norm(tokens[side])) for side in SIDES])
 
     def stored_bytes(self, batch: Batch, itemsize: int) -> int:
-        """A layer keeps about eight tensors per token, and the features of both ends of each target pair."""
+        """A layer keeps about eight tensors of the full width, and as many of float32 random features."""
         tokens, settings = batch.counts["node"] + batch.counts["hyperedge"], self.settings
-        features = 8 * settings.random_features * (batch.counts["incidence"] + 4 * tokens)
-        return settings.layers * settings.heads * (8 * tokens * self.width * itemsize + features)
+        return 8 * settings.layers * settings.heads * tokens * (self.width * itemsize + 4 * settings.random_features)
 
 
 class IncidenceEncoding(nn.Module):
@@ -172,7 +172,8 @@ class GlobalAttention(nn.Module):
 
     def forward(self, z: Tensor, batch: Batch, targets: Targets | None) -> tuple[Tensor, Tensor | None]:
         settings = self.settings
-        q, k, v = (linear(z).unflatten(1, (settings.heads, -1)) for linear in (self.query, self.key, self.value))
+        q, k = (linear(z).unflatten(1, (settings.heads, -1)) for linear in (self.query, self.key))
+        v = z[:, None].expand_as(q)  # a query's weights add up to 1, so the value map can follow the mixing
         scale = 1 / (settings.temperature * settings.width**0.5)
         noise = self._gumbel(len(z)) / settings.temperature if self.training and settings.noise_samples else None
         if self.projection is None:
@@ -184,7 +185,13 @@ class GlobalAttention(nn.Module):
             phi_q, phi_k = whole.random_features(q, k, omega, scale=scale, floor=_FEATURE_FLOOR)
             out, log_normaliser = whole.linear_attention(phi_q, phi_k, v, key_noise=noise)
             loss = targets.kernel_loss(phi_q, phi_k, log_normaliser) if targets else None
-        return self.output(out.flatten(1)), loss
+        return self._value_then_output(out), loss
+
+    def _value_then_output(self, mixed: Tensor) -> Tensor:
+        """The two maps as one product."""
+        value = self.value.weight.unflatten(0, (self.settings.heads, -1))
+        weight = torch.einsum("ohd,hdi->ohi", self.output.weight.unflatten(1, value.shape[:2]), value)
+        return F.linear(mixed.flatten(1), weight.flatten(1), self.output(self.value.bias))
 
     def _draw_projection(self) -> Tensor:
         return functional.draw_projection(self.settings.random_features, self.settings.width)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import Any, Literal
 
 import attrs
 import torch
@@ -11,6 +11,7 @@ from torch import Tensor
 from hedgerow import Batch, Segments
 
 StructureLoss = Literal["code", "slides"]
+_PAIRS_PER_BLOCK = 2**14
 
 
 @attrs.frozen(eq=False)
@@ -43,9 +44,25 @@ class Targets:
 
     def kernel_loss(self, phi_q: Tensor, phi_k: Tensor, log_normaliser: Tensor) -> Tensor:
         """For A_ij ∝ ⟨φ(q_i), φ(k_j)⟩."""
-        pairs = (self.by_query.broadcast(phi_q) * self.by_key.broadcast(phi_k)).sum(-1)
+        pairs = _PairProducts.apply(phi_q, phi_k, self.by_query, self.by_key)  # type: ignore[no-untyped-call]
         return self._loss(self.by_query.mean(pairs.log()), log_normaliser)
 
     def _loss(self, mean_score: Tensor, log_normaliser: Tensor) -> Tensor:
         has_targets = self.by_query.sizes > 0
         return ((log_normaliser - mean_score).mean(1) * has_targets).sum() / self.divisor
+
+
+class _PairProducts(torch.autograd.Function):
+    """⟨a_i, b_j⟩ for each pair and head. Its gradients are sparse products, so it keeps no features per pair."""
+
+    @staticmethod
+    def forward(ctx: Any, a: Tensor, b: Tensor, by_i: Segments, by_j: Segments) -> Tensor:
+        ctx.save_for_backward(a, b)
+        ctx.by_i, ctx.by_j = by_i, by_j
+        blocks = zip(by_i.index.split(_PAIRS_PER_BLOCK), by_j.index.split(_PAIRS_PER_BLOCK), strict=True)
+        return torch.cat([a.index_select(0, i).mul_(b.index_select(0, j)).sum(-1) for i, j in blocks])
+
+    @staticmethod
+    def backward(ctx: Any, d_pairs: Tensor) -> tuple[Tensor, Tensor, None, None]:
+        a, b = ctx.saved_tensors
+        return ctx.by_i.gather_sum(b, ctx.by_j, d_pairs), ctx.by_j.gather_sum(a, ctx.by_i, d_pairs), None, None
