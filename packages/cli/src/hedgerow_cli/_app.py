@@ -9,11 +9,11 @@ import typer
 
 import hedgerow
 
-from . import _data_commands, _plugin_commands, _run_commands, _training_commands
+from . import _data_commands, _experiment_commands, _plugin_commands, _run_commands, _training_commands
 from ._terminal import say, showing_logs
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for group in (_data_commands, _training_commands, _run_commands, _plugin_commands):
+for group in (_data_commands, _training_commands, _run_commands, _experiment_commands, _plugin_commands):
     app.add_typer(group.commands)
 
 

@@ -6,6 +6,7 @@ import itertools
 import re
 import shlex
 from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -19,31 +20,40 @@ from ._terminal import in_words, print_rows, say
 
 commands = typer.Typer()
 
+Model = Annotated[str | None, typer.Option(metavar="NAME", help="The model. By default, hmp.")]
+Preset = Annotated[str | None, typer.Option(metavar="NAME", help="The settings to start from.")]
+Exchanger = Annotated[str | None, typer.Option(metavar="NAME", help="How members exchange messages.")]
+Task = Annotated[str | None, typer.Option(metavar="NAME", help="Which labels to learn, of several.")]
+Seed = Annotated[int | None, typer.Option(metavar="N", help="Fixes the split and the weights.")]
+Epochs = Annotated[int | None, typer.Option(metavar="N", help="The most epochs to run.")]
+Split = Annotated[
+    str | None,
+    typer.Option(metavar="METHOD", help="given, random, stratified, column:NAME, time:NAME or group:NAME."),
+]
+Config = Annotated[Path | None, typer.Option(metavar="FILE", help="A TOML file of settings.")]
+Settings = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Any setting. Repeatable.")]
+
 
 @commands.command()
 @reads_data
 def train(
     data: Annotated[str | None, typer.Argument(metavar="DATA", help=DATA_HELP)] = None,
-    model: Annotated[str | None, typer.Option(metavar="NAME", help="The model. By default, hmp.")] = None,
-    preset: Annotated[str | None, typer.Option(metavar="NAME", help="The settings to start from.")] = None,
-    exchanger: Annotated[str | None, typer.Option(metavar="NAME", help="How members exchange messages.")] = None,
-    task: Annotated[str | None, typer.Option(metavar="NAME", help="Which labels to learn, of several.")] = None,
-    seed: Annotated[int | None, typer.Option(metavar="N", help="Fixes the split and the weights.")] = None,
-    epochs: Annotated[int | None, typer.Option(metavar="N", help="The most epochs to run.")] = None,
-    split: Annotated[
-        str | None,
-        typer.Option(metavar="METHOD", help="given, random, stratified, column:NAME, time:NAME or group:NAME."),
-    ] = None,
+    model: Model = None,
+    preset: Preset = None,
+    exchanger: Exchanger = None,
+    task: Task = None,
+    seed: Seed = None,
+    epochs: Epochs = None,
+    split: Split = None,
     device: Device = None,
-    config: Annotated[Path | None, typer.Option(metavar="FILE", help="A TOML file of settings.")] = None,
-    settings: Annotated[
-        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Any setting. Repeatable.")
-    ] = None,
+    config: Config = None,
+    settings: Settings = None,
     out: Annotated[
         Path | None, typer.Option(metavar="RUN", help="The run's folder. By default, a new one in runs/.")
     ] = None,
     force: Force = False,
     resume: Annotated[Path | None, typer.Option(metavar="RUN", help="Continue a stopped run.")] = None,
+    tensorboard: Annotated[bool, typer.Option("--tensorboard", help="Log the curves in RUN/tensorboard.")] = False,
     *,
     data_options: DataOptions,
 ) -> None:
@@ -56,8 +66,10 @@ def train(
     if resume:
         others = data, config, settings, out, force or None, *overrides.values(), *data_options.values()
         if any(value is not None for value in others):
-            raise hedgerow.HedgerowError("--resume keeps the run's own data and settings. Give it only --device.")
-        _follow(resume, lambda on_epoch: hedgerow.resume(resume, device=device, on_epoch=on_epoch))
+            raise hedgerow.HedgerowError(
+                "--resume keeps the run's own data and settings. Give it only --device or --tensorboard."
+            )
+        _follow(resume, tensorboard, lambda on_epoch: hedgerow.resume(resume, device=device, on_epoch=on_epoch))
         return
     if data is None:
         raise hedgerow.HedgerowError("Name the DATA to train on, or continue a run with --resume RUN.")
@@ -69,6 +81,7 @@ def train(
         say(f"Saving the run in {folder}. Choose another folder with --out.")
     _follow(
         folder,
+        tensorboard,
         lambda on_epoch: hedgerow.train(
             store, out=folder, force=force, config=config, settings=given, on_epoch=on_epoch, device=device, **overrides
         ),
@@ -81,13 +94,21 @@ def _fresh_folder(data: str) -> Path:
     return next(folder for folder in folders if not folder.exists())
 
 
-def _follow(folder: Path, training: Callable[[Callable[[hedgerow.Progress], None]], hedgerow.Run]) -> None:
+def _follow(
+    folder: Path, tensorboard: bool, training: Callable[[Callable[[hedgerow.Progress], None]], hedgerow.Run]
+) -> None:
     """Show the training's progress, and then its scores."""
     from ._progress import showing_progress  # too slow to import for --help
 
     quoted = shlex.quote(str(folder))
+    board = hedgerow.TensorBoard(folder / "tensorboard") if tensorboard else nullcontext(lambda state: None)
     try:
-        with showing_progress() as on_epoch:
+        with showing_progress() as show, board as record:
+
+            def on_epoch(state: hedgerow.Progress) -> None:
+                show(state)
+                record(state)
+
             run = training(on_epoch)
     except KeyboardInterrupt:
         say(f"Stopped. Continue with: hedgerow train --resume {quoted}" if folder.exists() else "Stopped.")

@@ -1,6 +1,9 @@
+from . import figures as figures
 from . import testing as testing
 from ._batch import Batch as Batch
 from ._batch import Virtual as Virtual
+from ._compare import compare as compare
+from ._comparison import Comparison as Comparison
 from ._describe import describe as describe
 from ._dropout import Dropout as Dropout
 from ._errors import DivergedError as DivergedError
@@ -32,6 +35,7 @@ from ._plugins import plugins as plugins
 from ._plugins import register as register
 from ._plugins import unregister as unregister
 from ._readouts import Readout as Readout
+from ._report import report as report
 from ._run import Run as Run
 from ._run import open_run as open_run
 from ._segments import Reduction as Reduction
@@ -58,10 +62,13 @@ from ._table import Level as Level
 from ._table import Matrix as Matrix
 from ._table import Table as Table
 from ._task import Task as Task
+from ._tensorboard import TensorBoard as TensorBoard
 from ._train import resume as resume
 from ._train import train as train
 from ._trainer import Progress as Progress
 from ._transform import FitContext as FitContext
 from ._transform import Transform as Transform
+from ._tune import Tuning as Tuning
+from ._tune import tune as tune
 
 __version__: str

@@ -24,7 +24,7 @@ from hedgerow import (
     exchanger_field,
     rate,
 )
-from hedgerow_exchangers import Attention, NormedExchanger, add_exchanged, describe_path
+from hedgerow_exchangers import NormedExchanger, add_exchanged, describe_path
 
 
 @attrs.frozen(kw_only=True)
@@ -127,14 +127,16 @@ class HMP(Model):
         return self._run(self.feed_forward[k], h) if k < len(self.feed_forward) else h
 
     def attention(self, batch: Batch, rows: Tensor, asking: Tensor) -> Tensor | None:
-        """The mean over layers and heads."""
-        h, weights = self._first_states(batch), []
+        """The mean over the heads of every fᵛ, f₀ᵛ included."""
+        h, read = self._first_states(batch), list[tuple[Any, Tensor]]()
+        if "node" in self.featured_sides:
+            read.append((self.spread["node"], self._encoded("node", batch)[batch.by_node.index[rows]]))
         for k, f_v in enumerate(self.within_hyperedges):
-            if not isinstance(f_v, NormedExchanger) or not f_v.can_fuse:
-                return None
-            weights.append(cast(Attention, f_v.exchanger).weights(f_v.norm(h[rows]), asking))
+            read.append((f_v, h[rows]))
             h = self._layer(k, h, batch)
-        return torch.cat(weights).mean(0) if weights else None
+        if not read or not read[0][0].can_fuse:
+            return None
+        return torch.cat([f_v.exchanger.weights(f_v.norm(x), asking) for f_v, x in read]).mean(0)
 
     def _run(self, step: Callable[[Any], Tensor], given: Any) -> Tensor:
         h: Tensor = checkpoint(step, given, use_reentrant=False) if self.recompute else step(given)

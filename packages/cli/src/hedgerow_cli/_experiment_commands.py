@@ -1,0 +1,169 @@
+"""Commands that train many times, and the report on one run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from shlex import quote
+from typing import Annotated, Literal
+
+import typer
+
+import hedgerow
+
+from ._data_commands import load_with_notes
+from ._options import Data, DataOptions, Device, Force, RunPath, assignments, reads_data
+from ._terminal import in_words, print_rows, say
+from ._training_commands import Config, Epochs, Exchanger, Model, Preset, Seed, Settings, Split, Task
+
+commands = typer.Typer()
+
+_Folder = Annotated[Path, typer.Option(metavar="FOLDER", help="Where to keep the results, or to take them up again.")]
+
+
+@commands.command()
+@reads_data
+def tune(
+    data: Data,
+    out: _Folder,
+    minutes: Annotated[
+        float | None, typer.Option(metavar="N", help="The budget in all. Without it and --trials, 30.")
+    ] = None,
+    trials: Annotated[int | None, typer.Option(metavar="N", help="The most trials in all.")] = None,
+    search: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="KEY=VALUES", help="In place of the model's space: 1..10, '1e-4..1e-2 log' or a,b,c. Repeatable."
+        ),
+    ] = None,
+    model: Model = None,
+    preset: Preset = None,
+    exchanger: Exchanger = None,
+    task: Task = None,
+    seed: Seed = None,
+    epochs: Epochs = None,
+    split: Split = None,
+    device: Device = None,
+    config: Config = None,
+    settings: Settings = None,
+    force: Force = False,
+    *,
+    data_options: DataOptions,
+) -> None:
+    """Search for better settings on validation, and write them as a config file.
+
+    The same command again carries on a stopped search.
+    """
+    space, given = assignments("--search", search), assignments("--set", settings)
+    searching = hedgerow.tune  # a missing extra is reported before the data is read
+    store = load_with_notes(data, data_options)
+    with _resumable() as on_epoch:
+        found = searching(
+            store,
+            out=out,
+            minutes=minutes,
+            trials=trials,
+            space=space,
+            force=force,
+            config=config,
+            settings=given,
+            on_epoch=on_epoch,
+            model=model,
+            preset=preset,
+            exchanger=exchanger,
+            task=task,
+            seed=seed,
+            epochs=epochs,
+            split=split,
+            device=device,
+        )
+    start = "" if found.starting_score is None else f", from {in_words(found.starting_score)}"
+    print_rows(
+        [
+            ("trials", ", ".join(f"{count} {how}" for how, count in found.trials["outcome"].value_counts().items())),
+            (f"valid {found.metric}", in_words(found.score) + start),
+            ("best", in_words(found.values) or "the starting settings"),
+        ]
+    )
+    options = ", with the same data options" if any(value is not None for value in data_options.values()) else ""
+    say(f"Train it{options}: hedgerow train {quote(data)} --config {quote(str(found.config))}")
+
+
+@commands.command()
+@reads_data
+def compare(
+    data: Data,
+    models: Annotated[
+        list[str],
+        typer.Option("--model", "--models", metavar="NAMES", help="Models or .toml files, with commas. Repeatable."),
+    ],
+    out: _Folder,
+    seeds: Annotated[int, typer.Option(metavar="N", min=1, help="Run each model with the seeds 0 to N - 1.")] = 5,
+    preset: Preset = None,
+    task: Task = None,
+    epochs: Epochs = None,
+    split: Split = None,
+    device: Device = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="For every model, or as MODEL:KEY=VALUE for one. Repeatable."),
+    ] = None,
+    force: Force = False,
+    *,
+    data_options: DataOptions,
+) -> None:
+    """Train several models on the same splits, beside the majority class and mlp.
+
+    It writes Markdown, CSV and LaTeX. The same command again does only the runs that are left.
+    """
+    names = [name.strip() for listed in models for name in listed.split(",") if name.strip()]
+    given = assignments("--set", settings)
+    store = load_with_notes(data, data_options)
+    with _resumable() as on_epoch:
+        comparison = hedgerow.compare(
+            store,
+            names,
+            out=out,
+            seeds=seeds,
+            force=force,
+            settings=given,
+            on_epoch=on_epoch,
+            preset=preset,
+            task=task,
+            epochs=epochs,
+            split=split,
+            device=device,
+        )
+    typer.echo(comparison.markdown(), nl=False)
+    say(f"Wrote comparison.md, comparison.csv, comparison.tex and runs.csv in {out}.")
+
+
+@commands.command()
+def report(
+    run: RunPath,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="By default, report.html in the run.")] = None,
+    hyperedge: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="The one to draw. Repeat it for a key of several columns.")
+    ] = None,
+    part: Annotated[Literal["test", "valid"] | None, typer.Option(help="The items to score. By default, test.")] = None,
+    device: Device = None,
+    force: Force = False,
+) -> None:
+    """Write one HTML page with a run's scores and figures."""
+    page = out or run / "report.html"
+    hedgerow.refuse_to_overwrite(page, force)
+    hedgerow.report(hedgerow.open_run(run, device=device or "auto"), page, hyperedge=hyperedge, part=part, force=force)
+    say(f"Wrote {page}.")
+
+
+@contextmanager
+def _resumable() -> Iterator[Callable[[hedgerow.Progress], None]]:
+    from ._progress import showing_progress  # too slow to import for --help
+
+    try:
+        with showing_progress() as on_epoch:
+            yield on_epoch
+    except KeyboardInterrupt:
+        say("Stopped. Continue with the same command, without --force.")
+        raise

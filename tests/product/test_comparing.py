@@ -1,0 +1,119 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import hedgerow
+from hedgerow_cli import main
+
+AWKWARD = "=1+1|<b>$x_$&\\\n"
+
+
+@pytest.fixture
+def data():
+    random = np.random.default_rng(0)
+    classes = (np.arange(90) % 3 == 0).astype(int)
+    nodes = hedgerow.Table(90, features=random.normal(size=(90, 4)) + classes[:, None], labels=classes)
+    return hedgerow.Hypergraph(np.arange(180) // 3, np.r_[:90, random.permutation(90)], nodes=nodes)
+
+
+@pytest.fixture
+def compare(data, tmp_path):
+    def run(models=("mlp",), store=data, **options):
+        return hedgerow.compare(store, models, out=tmp_path, **{"seeds": 2, "epochs": 3, **options})
+
+    return run
+
+
+def test_every_row_is_scored_on_the_first_rows_splits(compare, data):
+    shares = (0.4, 0.2, 0.4)
+    result = compare({"first": {"model": "alldeepsets", "shares": shares}, "other": {"model": "mlp", "seed": 9}})
+    scores = {name: rows["test_micro_f1"].tolist() for name, rows in result.runs.groupby("model")}
+    alone = [hedgerow.train(data, model="mlp", epochs=3, shares=shares, seed=seed) for seed in (0, 1)]
+    expected = [run.metrics["test"]["micro_f1"] for run in alone]
+    assert scores["other"] == scores["mlp"] == expected
+    assert scores["majority class"] == [np.mean(data.nodes.labels.codes[run.split == 2] == 0) for run in alone]
+    assert f"{np.mean(expected):.4f} ± {np.std(expected, ddof=1):.4f}" in result.markdown()
+
+
+def test_memory_is_that_of_each_model(compare):
+    memory = compare({"wide": {"model": "mlp", "width": 512, "layers": 2}}, seeds=1).runs["memory_mb"]
+    # Weights, gradients and Adam's two moments of the 512 × 512 layer take 1 MB each.
+    assert memory[0] > 4
+    assert 0 < memory[1] < 1
+
+
+def test_a_second_call_does_only_what_is_left(compare):
+    epochs = []
+
+    def stop_in_the_second_run(state):
+        epochs.append(state.epoch)
+        if len(epochs) == 4:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        compare(on_epoch=stop_in_the_second_run)
+    assert compare(seeds=3, on_epoch=stop_in_the_second_run).summary["runs"].tolist() == [3, 3]
+    assert epochs == [1, 2, 3, 1, 1, 2, 3, 1, 2, 3]
+    with pytest.raises(hedgerow.HedgerowError, match="mlp:epochs = 3, not 4"):
+        compare(epochs=4)
+
+
+def test_a_run_that_diverges_is_counted(compare):
+    assert "| wild | 0 (2 diverged) | – |" in compare({"wild": {"model": "mlp", "lr": 1e30}}).markdown()
+
+
+def test_names_stay_text_in_every_table(compare, tmp_path):
+    compare({AWKWARD: {"model": "mlp"}}, seeds=1)
+    assert r"| =1+1\|\<b\>\$x\_\$\&\\\\n | 1 |" in (tmp_path / "comparison.md").read_text()
+    latex = r"=1+1\textbar{}\textless{}b\textgreater{}\$x\_\$\&\textbackslash{}\textbackslash{}n & 1 &"
+    assert latex in (tmp_path / "comparison.tex").read_text()
+    for name in ("comparison.csv", "runs.csv"):
+        assert pd.read_csv(tmp_path / name)["model"][0] == f"'{AWKWARD}"
+
+
+def test_the_constant_of_regression_is_the_training_mean(compare, data):
+    values = np.arange(90.0) ** 2
+    store = data.replace("node", labels=values)
+    row, split = compare(store=store, task="regression", seeds=1).runs.iloc[-1], hedgerow.split(store, "node")
+    assert row["model"] == "best constant"
+    assert row["test_mae"] == pytest.approx(np.abs(values[split == 2] - values[split == 0].mean()).mean(), rel=1e-4)
+
+
+def test_the_constant_of_multi_label_is_the_classes_that_most_items_have(compare, data):
+    store = data.replace("node", labels=np.array(["a;b", "a;c"])[data.nodes.labels.codes])
+    row, split = compare(store=store, task="multi-label", seeds=1).runs.iloc[-1], hedgerow.split(store, "node")
+    assert row["test_exact_match"] == np.mean(data.nodes.labels.codes[split == 2] == 0)
+
+
+def test_hyperedge_prediction_stands_beside_chance(compare):
+    row = compare(task="hyperedge-prediction", seeds=1).runs.iloc[-1]
+    assert (row["model"], row["test_auroc"]) == ("chance", 0.5)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"models": ["mlp", "hpm"]}, "Did you mean 'hmp'"),
+        ({"settings": {"hmp:layers": 1}}, "'hmp', which is not compared"),
+        ({"settings": {"mlp:split": "stratified"}}, "one split for all"),
+        ({"shares": (0.8, 0.2, 0)}, "no test labels"),
+        ({"seeds": 0}, "one seed"),
+    ],
+)
+def test_mistakes_are_refused_before_anything_is_written(compare, tmp_path, options, message):
+    with pytest.raises(hedgerow.HedgerowError, match=message):
+        compare(**options)
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_command_takes_config_files_and_settings_for_one_model(data, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    hedgerow.save(data, "data.h5")
+    (tmp_path / "own.toml").write_text('model = "alldeepsets"')
+    command = "compare data.h5 --model own.toml --seeds 1 --epochs 2 --set heads=2 --set mlp:lr=1e30 --out out"
+    with pytest.raises(SystemExit, match="0"):
+        main(command.split())
+    printed = capsys.readouterr().out
+    assert printed == (tmp_path / "out/comparison.md").read_text()
+    assert "| own.toml | 1 |" in printed
+    assert "| mlp | 0 (1 diverged) |" in printed
