@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -12,6 +13,12 @@ import hedgerow
 @pytest.fixture(autouse=True)
 def seeded():
     torch.manual_seed(0)
+
+
+def our_name(name, patterns):
+    for theirs, ours in {**patterns, "classifier": "head", "gain": "weight"}.items():
+        name = re.sub(theirs, ours, name)
+    return name
 
 
 @pytest.fixture
@@ -33,6 +40,7 @@ def golden():
             config=content["config"],
             inputs=inputs,
             weights=weights,
+            renamed=lambda patterns: {our_name(name, patterns): weight for name, weight in weights.items()},
             expected=expected,
             schema=lambda level: attrs.evolve(
                 hedgerow.Schema.of(data, level), features={at: x.shape[1] for at, x in features.items()}

@@ -1,5 +1,3 @@
-import re
-
 import attrs
 import pytest
 import torch
@@ -19,15 +17,7 @@ RENAMED = {
     r"er\.lin1": "er.0.linear",
     r"er\.norm1": "er.2",
     r"er\.lin2": "er.4",
-    "classifier": "head",
-    "gain": "weight",
 }
-
-
-def our_name(name):
-    for theirs, ours in RENAMED.items():
-        name = re.sub(theirs, ours, name)
-    return name
 
 
 def build(name, case, **settings):
@@ -40,7 +30,7 @@ def test_reproduces_the_authors_outputs(golden, name):
     settings = AllSetSettings(**{key: case.config[key] for key in ("width", "heads", "layers") if key in case.config})
     model = MODELS[name](case.schema("node"), settings)
     network = hedgerow.Network(model, case.schema("node"), case.config["classes"]).double().eval()
-    network.load_state_dict({our_name(key): weight for key, weight in case.weights.items()})
+    network.load_state_dict(case.renamed(RENAMED))
     logits, _ = network(case.batch(model.virtual))
     (gradient,) = torch.autograd.grad(logits, case.inputs["node_features"], case.inputs["cotangent"])
     torch.testing.assert_close(logits, case.expected["logits"], rtol=0, atol=1e-9)

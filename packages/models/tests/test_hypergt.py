@@ -1,5 +1,3 @@
-import re
-
 import pytest
 import torch
 import torch.nn.functional as F
@@ -13,15 +11,7 @@ RENAMED = {
     r"^(\w+)_pe": r"model.positions.\1",
     r"^layer(\d)\.norm": lambda layer: f"model.norms.{int(layer[1]) - 1}",
     r"^layer(\d)": lambda layer: f"model.mixers.{int(layer[1]) - 1}",
-    "classifier": "head",
-    "gain": "weight",
 }
-
-
-def our_name(name):
-    for theirs, ours in RENAMED.items():
-        name = re.sub(theirs, ours, name)
-    return name
 
 
 def test_reproduces_the_authors_outputs_and_structure_loss(golden):
@@ -29,7 +19,7 @@ def test_reproduces_the_authors_outputs_and_structure_loss(golden):
     sizes = {key: case.config[key] for key in ("width", "heads", "layers", "random_features")}
     model = HyperGT(case.schema("node"), HyperGTSettings(**sizes, temperature=case.config["tau"]))
     network = hedgerow.Network(model, case.schema("node"), case.config["classes"]).double().eval()
-    network.load_state_dict({our_name(key): x.T if "_pe.weight" in key else x for key, x in case.weights.items()})
+    network.load_state_dict({key: x.t() if "positions" in key else x for key, x in case.renamed(RENAMED).items()})
     logits, loss = network(case.batch(model.virtual))
     x = case.inputs["node_features"]
     ours = {
