@@ -103,6 +103,11 @@ def test_overlap_features_equal_a_loop(teams, sparse):
     np.testing.assert_allclose(features, expected, atol=1e-5)
 
 
+def test_too_many_pairs_are_refused(run):
+    with pytest.raises(HedgerowError, match=r"task\.overlap=false"):
+        run.predict(hypergraph([range(8_000)]))
+
+
 def test_learns_which_sets_are_real(run):
     assert min(run.metrics["test"].values()) > 0.95
     frame = run.predict(hypergraph([[0, 1, 2, 3], [0, 11, 22, 33]]))
@@ -200,7 +205,6 @@ def test_held_out_sets_are_the_test_hyperedges_and_as_many_others(run):
         (list(itertools.combinations(range(4), 2)), {"shares": (1, 0, 0)}, "finds no set"),
         ([[0, 1], [1, 2]], {"transforms": "known-labels"}, "reads no labels"),
         ([[0, 1], [1, 2]], {"task.negatives": "hard"}, "uniform.*sized.*motif.*clique"),
-        ([range(e, e + 8_000) for e in range(2)], {"shares": (1, 0, 0)}, "task.overlap=false"),
     ],
 )
 def test_what_cannot_be_trained_names_the_cause(sets, settings, cause):

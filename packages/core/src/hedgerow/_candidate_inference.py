@@ -49,16 +49,24 @@ def with_candidates(history: IncidenceStore, source: IncidenceStore) -> Hypergra
 
 
 def outputs_for_sets(
-    pipeline: CandidatePipeline, structure: IncidenceStore, sets: csr_array, device: torch.device
+    pipeline: CandidatePipeline, structure: IncidenceStore, known_nodes: int, sets: csr_array, device: torch.device
 ) -> Tensor:
-    """A set that the structure holds is scored without its fold, which depends on its members alone."""
-    keys, known = keys_of(sets, id_hashes(structure, "node", 0)), hyperedge_keys(structure)
+    """Sets share a pass only where they cannot affect each other. Nodes past `known_nodes` came with the sets.
+
+    A set that the structure holds is scored without its fold, which depends on its members alone.
+    """
+    node_keys, known = id_hashes(structure, "node", 0), hyperedge_keys(structure)
+    keys = keys_of(sets, node_keys)
     own_fold, known_fold = (scramble(x, pipeline.seed) % np.uint64(FOLDS) for x in (keys, known))
     own_fold[~np.isin(keys, known)] = FOLDS
+    # To a model that looks beyond a neighbourhood, even a node without hyperedges matters.
+    strangers = keys_of(sets[:, known_nodes:], node_keys[known_nodes:]) * (pipeline.network.model.hops is None)
     outputs = torch.zeros(len(keys), 1)
-    for fold in np.unique(own_fold):
-        rows, visible = np.flatnonzero(own_fold == fold), part_of(structure, np.flatnonzero(known_fold != fold))
-        outputs[rows] = pipeline.answer(pipeline.question(visible, sets[rows], device))[0].cpu()
+    for fold, company in sorted(set(zip(own_fold, strangers, strict=True))):
+        rows = np.flatnonzero((own_fold == fold) & (strangers == company))
+        nodes = np.union1d(np.arange(known_nodes), sets[rows].indices)
+        visible = part_of(structure, np.flatnonzero(known_fold != fold), nodes)
+        outputs[rows] = pipeline.answer(pipeline.question(visible, sets[rows][:, nodes], device))[0].cpu()
     return outputs
 
 

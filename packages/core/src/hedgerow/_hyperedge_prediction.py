@@ -35,7 +35,8 @@ class HyperedgePrediction(Task):
         self.negatives, self.overlap = negatives, overlap
 
     def defaults(self, store: IncidenceStore) -> Mapping[str, Any]:
-        return {"transforms": ("sizes",), "hidden_share": 0.2}
+        """Every step makes its features anew, so they must be cheap. Node identities did not help."""
+        return {"transforms": ("sizes",), "hidden_share": 0.2, "epochs": 80}
 
     def fit(self, labels: Categorical) -> None:
         self.state = {"temperature": 1.0}

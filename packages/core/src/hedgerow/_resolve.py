@@ -74,8 +74,9 @@ def resolve(store: IncidenceStore, given: Flat) -> Settings:
     name = _task_for(store, str(given.get("task", "auto")))
     task = find("tasks", name)()
     level: Level = task.level
-    # A dataset's protocol is for its labels, and its transforms may read them.
-    protocol = store.metadata if task.reads_labels else {}
+    protocol = store.metadata
+    if not task.reads_labels:  # a preset may count labels, and a dataset's protocol is for its labels
+        store, protocol = store.in_memory().replace(level, labels=None), {}
     defaults = {**protocol.get("settings", {}), **flatten(_preset(model, preset)(store, level)), **task.defaults(store)}
     merged = {**defaults, **given, "task": name}
 

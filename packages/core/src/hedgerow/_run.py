@@ -6,7 +6,7 @@ import csv
 import io
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -131,7 +131,7 @@ class Run:
             outputs = outputs_for(self._pipeline, store, inputs, [(wanted, self._labelled(store) & ~wanted)])
         return self._pipeline.task.metrics(outputs[scored], inputs.targets.cpu()[scored])
 
-    def held_out(self, part: Literal["valid", "test"] = "test") -> Hypergraph:
+    def held_out(self, part: str = "test") -> Hypergraph:
         """In hyperedge prediction, the sets behind a part's scores, labelled "real" or "drawn", to test a baseline."""
         if not isinstance(self._pipeline, CandidatePipeline) or part not in SPLITS[1:]:
             raise HedgerowError("Only a run of hyperedge prediction has held-out sets, for 'valid' and for 'test'.")
@@ -186,13 +186,14 @@ class Run:
     def _predict_sets(self, pipeline: CandidatePipeline, data: Any, options: Mapping[str, Any]) -> pd.DataFrame:
         if data is None:
             source, store, rows = self._situate(data, options, "hyperedge")
-            visible, extra = np.flatnonzero(self.split == TRAIN), {"split": self._split_names()}
+            history, visible, extra = self.data, np.flatnonzero(self.split == TRAIN), {"split": self._split_names()}
         else:
             source = read_candidates(data, self.data, options)
-            store, extra = with_candidates(self._known, source), {}
-            visible, rows = np.split(np.arange(store.count("hyperedge")), [self._known.count("hyperedge")])
+            history, store, extra = self._known, with_candidates(self._known, source), {}
+            visible, rows = np.split(np.arange(store.count("hyperedge")), [history.count("hyperedge")])
         with explaining_memory_errors():
-            outputs = outputs_for_sets(pipeline, part_of(store, visible), sets_of(store)[rows], self._device)
+            structure, sets = part_of(store, visible), sets_of(store)[rows]
+            outputs = outputs_for_sets(pipeline, structure, history.count("node"), sets, self._device)
         return _frame(source, "hyperedge", np.arange(len(rows)), {**pipeline.task.predictions(outputs), **extra})
 
     def _split_names(self) -> NDArray[np.object_]:

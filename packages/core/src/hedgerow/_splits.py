@@ -25,6 +25,10 @@ def units_of(store: IncidenceStore, level: Level) -> tuple[Side, Indices]:
 def given_split(store: IncidenceStore, level: Level) -> Split | None:
     side, unit = units_of(store, level)
     own, of_units = store.table(level).split, store.table(side).split
+    if level == "hyperedge" and own is None and (of_members := store.table("incidence").split) is not None:
+        # Where no level is labelled, a membership table's split column is left with the incidences.
+        own = np.full(store.count(level), NO_SPLIT, np.int8)
+        np.maximum.at(own, store.index("hyperedge"), of_members)
     return own if own is not None or of_units is None else of_units[unit]
 
 
