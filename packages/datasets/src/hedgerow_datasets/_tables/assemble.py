@@ -86,7 +86,10 @@ def assemble(memberships: RawTable, own: Mapping[Side, RawTable], options: Optio
             f"{len(incomplete):,}, first at {memberships.at(incomplete[0])}."
         )
     reading = {"options": options.to_remember(), "spellings": sorter.spellings}
-    return attrs.evolve(graph, metadata={"notes": [*notes, *targets.notes, *sorter.notes], "reading": reading})
+    metadata: dict[str, Any] = {"notes": [*notes, *targets.notes, *sorter.notes], "reading": reading}
+    if options.decimal:  # labels stay text, so a task that reads them as numbers needs the mark too
+        metadata["settings"] = {"task.decimal": options.decimal}
+    return attrs.evolve(graph, metadata=metadata)
 
 
 def _check_roles(options: Options) -> None:

@@ -78,9 +78,11 @@ class Targets:
 
     def _labels(self, level: Level, at: Level, column: str) -> Categorical:
         table = self.tables[at] if at == level else self.memberships
-        # pandas writes 1 as 1.0 in a column with blanks, and it is the same class.
+        # pandas writes 1 as 1.0 in a column with blanks, and it is the same class. But 12.000 may be thousands.
         texts = Texts.of(table.columns[column]).tidy()
-        labels = texts.map(lambda values: pc.replace_substring_regex(values, r"^(-?\d+)\.0+$", r"\1")).categorical()
+        labels = texts.map(
+            lambda values: pc.replace_substring_regex(values, r"^(-?\d+)\.(00?|0{4,})$", r"\1")
+        ).categorical()
         if level == "incidence":
             return labels
         items = self.items[level]
