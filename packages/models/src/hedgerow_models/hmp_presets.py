@@ -57,18 +57,19 @@ def paper(store: IncidenceStore, level: Level) -> dict[str, Any]:
 def default(store: IncidenceStore, level: Level) -> dict[str, Any]:
     """Structure and known labels as inputs. It follows the shape of the data, and never a dataset's name."""
     transforms = ["sizes", *({"within-order"} & hedgerow.plugins("transforms").keys()), "known-labels"]
-    input_dropout = _input_dropout(store, level)
+    input_dropout, dropout = _dropouts(store, level)
     nodes = store.table("node")
     if level == "hyperedge" and nodes.features is None and not nodes.columns:
         # Who its members are is all that there is to know about such a hyperedge.
-        transforms, input_dropout = [*transforms, "node-identity"], max(input_dropout, 0.2)
+        transforms.append("node-identity")
+        input_dropout, dropout = max(input_dropout, 0.2), max(dropout, 0.15)
     return {
         "transforms": tuple(transforms),
         # A virtual incidence is one exchange further from the neighbours than a real one.
         "layers": 2 if level == "incidence" else 3,
         "feed_forward": True,
         "input_dropout": input_dropout,
-        "dropout": round(0.05 + input_dropout / 2, 2),
+        "dropout": dropout,
         "optimizer": "muon",
         "lr": 0.015,
         "schedule": "cosine",
@@ -77,11 +78,14 @@ def default(store: IncidenceStore, level: Level) -> dict[str, Any]:
     }
 
 
-def _input_dropout(store: IncidenceStore, level: Level) -> float:
-    """From none at 300 labels per column of a wide feature matrix, to 0.8 at 3."""
-    width = sum(x.shape[1] for at in hedgerow.LEVELS if (x := store.table(at).features) is not None)
+def _dropouts(store: IncidenceStore, level: Level) -> tuple[float, float]:
+    """Input dropout and dropout. Both grow as labels become few beside the columns of a wide feature matrix."""
+    matrices = [x for at in hedgerow.LEVELS if (x := store.table(at).features) is not None]
+    width = sum(x.shape[1] for x in matrices)
     labels = store.table(level).labels
     labelled = store.count(level) if labels is None else int((labels.codes >= 0).sum())
-    if width < _WIDE:
-        return 0.0
-    return round(min(0.8, max(0.0, 0.4 * math.log10(300 * width / max(labelled, 1)))), 2)
+    scarcity = 0.0 if width < _WIDE else min(0.8, max(0.0, 0.4 * math.log10(300 * width / max(labelled, 1))))
+    # A bag of words bears losing most of its entries, and a dense vector does not.
+    if any(hasattr(x, "nnz") for x in matrices):
+        return round(scarcity, 2), round(0.05 + scarcity / 2, 2)
+    return round(scarcity / 4, 2), round(0.05 + scarcity, 2)
