@@ -32,7 +32,8 @@ def gather(out: Path, python: str, machine: str, has: list[str]) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         pip("wheel", "--no-deps", "--wheel-dir", folder, *sorted(ROOT.glob("packages/*/")))
-        own = [f"{wheel}[test]" if "datasets" in wheel.name else wheel for wheel in folder.glob("*.whl")]
+        extras = {"hedgerow_core": "[report,tensorboard,tune]", "hedgerow_datasets": "[test]"}
+        own = [f"{wheel}{extras.get(wheel.name.split('-')[0], '')}" for wheel in folder.glob("*.whl")]
         placeholders = [placeholder(folder, pin) for pin in has]
         pip("download", "--dest", out, "--only-binary=:all:", *host, *placeholders, *own, *TEST_TOOLS)
     for wheel in placeholders:
