@@ -70,6 +70,13 @@ def test_rare_classes_are_pooled_and_no_item_is_lost(planted):
     assert sum(int(text.get_text()) for text in axes.texts) == (run.split == 2).sum()
 
 
+def test_long_names_that_differ_in_the_middle_stay_apart(planted):
+    labels = [f"the department number {node % 2} of the whole company" for node in range(120)]
+    run = hedgerow.train(planted("node").replace("node", labels=labels), model="toy", epochs=1)
+    shown = hedgerow.figures.confusion_matrix(run).axes[0].get_yticklabels()
+    assert {label.get_text()[:2] for label in shown} == {"…0", "…1"}
+
+
 @pytest.mark.parametrize(
     ("task", "labels", "sections"),
     [
@@ -109,12 +116,14 @@ def test_tensorboard_gets_the_history(planted, tmp_path):
         np.testing.assert_allclose(logged, history[["epoch", column]], rtol=1e-6)
 
 
-def test_a_missing_extra_is_named():
+def test_a_missing_extra_is_named_only_when_it_is_used():
     code = """
-import sys, pytest, hedgerow
+import sys, pytest
 sys.modules.update(optuna=None, matplotlib=None, tensorboard=None)
-for name in "tune", "report", "TensorBoard":
-    with pytest.raises(hedgerow.HedgerowError, match=f"the extra .{name.lower()}. of hedgerow-core"):
-        getattr(hedgerow, name)
+from hedgerow import *
+uses = {"tune": lambda: tune("", out=""), "report": lambda: figures.calibration, "tensorboard": lambda: TensorBoard("")}
+for extra, use in uses.items():
+    with pytest.raises(HedgerowError, match=f"the extra .{extra}. of hedgerow-core"):
+        use()
 """
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -151,6 +151,7 @@ def test_a_mistake_in_a_trial_stops_the_search(tune):
         ({"space": {"width": "8..4"}}, "Cannot search width"),
         ({"space": {"width": (1, 4)}}, "write a range as"),
         ({"space": {"seed": "1..4"}}, "seed cannot be searched"),
+        ({"space": {"task.negatives": "sized"}, "task": "hyperedge-prediction"}, "negatives cannot be searched"),
         ({"shares": (0.8, 0, 0.2)}, "no validation labels"),
         ({"minutes": 0}, "minutes must be above 0"),
     ],

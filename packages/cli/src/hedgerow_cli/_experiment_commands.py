@@ -56,10 +56,9 @@ def tune(
     The same command again carries on a stopped search.
     """
     space, given = assignments("--search", search), assignments("--set", settings)
-    searching = hedgerow.tune  # a missing extra is reported before the data is read
     store = load_with_notes(data, data_options)
     with _resumable() as on_epoch:
-        found = searching(
+        found = hedgerow.tune(
             store,
             out=out,
             minutes=minutes,

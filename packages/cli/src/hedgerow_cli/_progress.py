@@ -39,6 +39,8 @@ def showing_progress() -> Iterator[Callable[[hedgerow.Progress], None]]:
         nonlocal printed_at
         # Starting after the first epoch keeps the compilation of kernels out of the estimate.
         task = bar.task_ids[0] if bar.tasks else bar.add_task("", total=state.epochs, completed=state.epoch)
+        if state.epoch < bar.tasks[0].completed:  # the next of several runs
+            bar.reset(task, total=state.epochs, completed=state.epoch)
         bar.update(task, completed=state.epoch, description=_scores(state))
         is_due = time.monotonic() - printed_at >= _SECONDS_BETWEEN_LINES or state.epoch == state.epochs
         if bar.disable and is_due:

@@ -23,7 +23,10 @@ commands = typer.Typer()
 Model = Annotated[str | None, typer.Option(metavar="NAME", help="The model. By default, hmp.")]
 Preset = Annotated[str | None, typer.Option(metavar="NAME", help="The settings to start from.")]
 Exchanger = Annotated[str | None, typer.Option(metavar="NAME", help="How members exchange messages.")]
-Task = Annotated[str | None, typer.Option(metavar="NAME", help="Which labels to learn, of several.")]
+Task = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="A level, regression, multi-label, hyperedge-prediction or a task's name."),
+]
 Seed = Annotated[int | None, typer.Option(metavar="N", help="Fixes the split and the weights.")]
 Epochs = Annotated[int | None, typer.Option(metavar="N", help="The most epochs to run.")]
 Split = Annotated[

@@ -19,7 +19,7 @@ from ._folder import RunFolder
 from ._formats import load, save
 from ._hardware import choose_device
 from ._plugins import install_hint, plugins
-from ._resolve import flatten, read_config, resolve
+from ._resolve import Settings, flatten, read_config, resolve
 from ._store import Hypergraph
 from ._table import TEST
 from ._tensor_memory import peak_tensor_mb
@@ -72,7 +72,7 @@ def compare(
         raise HedgerowError("The split has no test labels to compare on. Give them a part with --set shares=.")
 
     definition = {f"{name}:{key}": value for name in resolved for key, value in portable(resolved[name]).items()}
-    definition |= {"data": fingerprint(store), **{key: portable(first)[key] for key in PROTOCOL}}
+    definition |= {"data": fingerprint(store), **_protocol(first)}
     with experiment_folder(out, _FILES, definition, force) as folder:
         runs = _run_what_is_left(store, contenders, seeds, folder, on_epoch)
         task = pipelines[seeds[0]].task
@@ -106,14 +106,17 @@ def _contenders(
             raise HedgerowError(f"The setting {key} is for {row!r}, which is not compared.")
     for_all = {key: value for key, value in shared.items() if ":" not in key}
     contenders = {name: given | for_all for name, given in own.items()}
-    first = resolve(store, next(iter(contenders.values()))).flat()
-    protocol = {key: first[key] for key in PROTOCOL}
+    protocol = _protocol(resolve(store, next(iter(contenders.values()))))
     baseline = {"model": _FEATURES_ONLY, **protocol}
     contenders.setdefault(_FEATURES_ONLY, baseline | _for_baseline(store, baseline, for_all))
     for name, given in contenders.items():
         given |= {key.rpartition(":")[2]: value for key, value in shared.items() if key.rpartition(":")[0] == name}
         given |= {**protocol, "seed": 0}
     return contenders
+
+
+def _protocol(settings: Settings) -> dict[str, Any]:
+    return {key: value for key, value in portable(settings).items() if key in PROTOCOL}
 
 
 def _for_baseline(store: Hypergraph, baseline: Mapping[str, Any], shared: Mapping[str, Any]) -> dict[str, Any]:

@@ -21,8 +21,17 @@ from ._resolve import Settings
 from ._store import Hypergraph
 from ._table import LEVELS
 
-# With the seed, these decide which items a run learns from and is scored on.
-PROTOCOL = ("task", "split", "shares", "valid_values", "test_values")
+# With the seed, these decide what a run learns from and is scored on.
+PROTOCOL = (
+    "task",
+    "split",
+    "shares",
+    "valid_values",
+    "test_values",
+    "task.negatives",
+    "task.separator",
+    "task.decimal",
+)
 _OF_THE_MACHINE = ("device", "recompute", "memory_gb", "checkpoint_seconds")
 
 

@@ -41,11 +41,15 @@ class HeldOut:
     outputs: Tensor
     targets: Tensor
     truth: NDArray[Any]
-    sizes: Mapping[Side, NDArray[np.floating]]
+    sizes: Mapping[Side, NDArray[Any]]
 
     @property
     def has_classes(self) -> bool:
         return isinstance(self.task, Classification | MultiLabel)
+
+    @property
+    def has_probabilities(self) -> bool:
+        return self.has_classes or not self.task.reads_labels
 
     def predictions(self) -> Mapping[str, NDArray[Any]]:
         return self.task.predictions(self.outputs)
@@ -53,9 +57,10 @@ class HeldOut:
     def class_table(self) -> pd.DataFrame:
         """Precision, recall, F1 and the number of items for each class that occurs or is predicted, largest first."""
         if isinstance(self.task, MultiLabel):
-            true, given = self.task.as_inputs(self.targets).bool(), self.outputs > 0
+            true, chosen = self.task.as_inputs(self.targets).bool(), self.outputs > 0
             counts = pd.DataFrame(
-                {"items": true.sum(0), "given": given.sum(0), "hits": (true & given).sum(0)}, self.task.state["classes"]
+                {"items": true.sum(0), "given": chosen.sum(0), "hits": (true & chosen).sum(0)},
+                self.task.state["classes"],
             )
         else:
             predicted = self.predictions()["prediction"]
@@ -104,4 +109,4 @@ def _sizes_around(store: IncidenceStore, side: Side, level: Level) -> NDArray[An
     if level == "incidence":
         return sizes[store.index(side)]
     sums = np.bincount(store.index(level), sizes[store.index(side)], store.count(level))
-    return sums / store.grouping(level).sizes.clip(min=1)
+    return np.asarray(sums / store.grouping(level).sizes.clip(min=1))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from importlib import resources
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from . import __version__, figures
 from ._classification import Classification
@@ -17,11 +17,9 @@ from ._run import Run, open_run
 from ._surroundings import HyperedgeId
 from ._table import LEVELS, SPLITS
 from ._text import one_line
-from .figures._reliability import has_probabilities
-from .figures._style import Figure
 
-with from_extra("report"):
-    import jinja2
+if TYPE_CHECKING:
+    from .figures._style import Figure
 
 
 def report(
@@ -41,6 +39,9 @@ def report(
         part: The items to score, "test" or "valid". By default, the first of these that the run has.
         force: Replace a file that is already there.
     """
+    with from_extra("report"):
+        import jinja2
+
     refuse_to_overwrite(out, force)
     run = run if isinstance(run, Run) else open_run(run)
     drawing = figures.neighbourhood(run, hyperedge)
@@ -71,7 +72,7 @@ def _scores(run: Run, items: HeldOut | None) -> Iterator[tuple[str, Figure]]:
     for name, draw, applies in (
         ("confusion", figures.confusion_matrix, isinstance(items.task, Classification)),
         ("classes", figures.class_scores, items.has_classes),
-        ("calibration", figures.calibration, has_probabilities(items)),
+        ("calibration", figures.calibration, items.has_probabilities),
         ("errors", figures.predicted_against_true, isinstance(items.task, Regression)),
         ("structure", figures.scores_by_structure, True),
     ):

@@ -4,18 +4,22 @@ from __future__ import annotations
 
 import logging
 import math
+import sqlite3
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
+import optuna
+import pandas as pd
+import sqlalchemy
+from optuna.trial import FrozenTrial, TrialState
+
 from ._errors import DivergedError, HedgerowError, OutOfMemoryError
-from ._extras import from_extra
+from ._experiment import quiet
 from ._space import Dimension, holds
 from ._trainer import Progress
-
-with from_extra("tune"):
-    import optuna
-    from optuna.trial import FrozenTrial, TrialState
 
 log = logging.getLogger("hedgerow")
 Objective = Callable[[Mapping[str, Any], Callable[[Progress], None]], float]
@@ -31,7 +35,22 @@ class _StopTrial(Exception):
     """Its argument is the trial's outcome."""
 
 
-def outcome(trial: FrozenTrial) -> str:
+@contextmanager
+def opening(path: Path) -> Iterator[optuna.Study]:
+    with quiet("optuna"):
+        try:
+            # With a connection of our own, the path need not be spelled as a URL.
+            engine = {"creator": lambda: sqlite3.connect(path), "poolclass": sqlalchemy.StaticPool}
+            storage = optuna.storages.RDBStorage("sqlite://", engine_kwargs=engine)
+        except sqlalchemy.exc.DatabaseError as error:
+            raise HedgerowError(f"Cannot open {path}: {error.orig}. Pass --force to start afresh.") from error
+        try:
+            yield optuna.create_study(storage=storage, study_name="hedgerow", direction="maximize", load_if_exists=True)
+        finally:
+            storage.engine.dispose()
+
+
+def _outcome(trial: FrozenTrial) -> str:
     return "finished" if trial.state == TrialState.COMPLETE else str(trial.user_attrs.get("outcome", "interrupted"))
 
 
@@ -68,6 +87,22 @@ class Search:
     def judged(self) -> list[FrozenTrial]:
         """The trials that were not cut short from outside."""
         return self.study.get_trials(deepcopy=False, states=[TrialState.COMPLETE, TrialState.PRUNED])
+
+    def finished(self) -> list[FrozenTrial]:
+        return self.study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
+
+    def table(self) -> pd.DataFrame:
+        rows = [
+            [
+                trial.number,
+                _outcome(trial),
+                trial.value,
+                trial.user_attrs.get("seconds"),
+                *(trial.params.get(key, self.start.get(key)) for key in self.space),
+            ]
+            for trial in self.study.trials
+        ]
+        return pd.DataFrame(rows, columns=["trial", "outcome", "score", "seconds", *self.space])
 
     def run_trial(self) -> None:
         trial, values = self._ask()

@@ -6,13 +6,11 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
+
 from ._coerce import typed
 from ._errors import HedgerowError
 from ._experiment import PROTOCOL
-from ._extras import from_extra
-
-with from_extra("tune"):
-    from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 
 Dimension = CategoricalDistribution | FloatDistribution | IntDistribution
 _RANGE = re.compile(r"\s*(\S+?)\s*\.\.\s*(\S+)(\s+log)?\s*")
@@ -22,7 +20,9 @@ def read_space(space: Mapping[str, Any], start: Mapping[str, Any]) -> dict[str, 
     """Read ranges, as "1..10" or "1e-4..1e-2 log", and choices, as a list or "a,b". `start` tells their types."""
     for key in space:
         if key in (*PROTOCOL, "seed", "model", "preset"):
-            raise HedgerowError(f"{key} cannot be searched: all trials share one model, one preset and one split.")
+            raise HedgerowError(
+                f"{key} cannot be searched: all trials share one model, one preset, one task and one split."
+            )
     return {key: _dimension(key, values, start.get(key)) for key, values in space.items()}
 
 

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import importlib
+from typing import TYPE_CHECKING
+
 from ._errors import HedgerowError
 from ._extras import from_extra
 from ._files import PathLike
 from ._trainer import Progress
 
-with from_extra("tensorboard"):
-    import tensorboard  # noqa: F401  (torch would report its absence without the name)
+if TYPE_CHECKING:
     from torch.utils.tensorboard.writer import SummaryWriter
 
 
@@ -16,10 +18,14 @@ class TensorBoard:
     """An `on_epoch` callback that logs the loss and the validation score. Use it in a `with` block."""
 
     def __init__(self, folder: PathLike) -> None:
+        with from_extra("tensorboard"):
+            importlib.import_module("tensorboard")
         self.folder = folder
         self._writer: SummaryWriter | None = None
 
     def __call__(self, state: Progress) -> None:
+        from torch.utils.tensorboard.writer import SummaryWriter
+
         try:
             # The purge hides what a replaced run logged, and what a resumed one logged after its checkpoint.
             self._writer = self._writer or SummaryWriter(self.folder, purge_step=state.epoch, flush_secs=10)

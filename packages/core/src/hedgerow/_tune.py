@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import logging
 import math
-import sqlite3
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -23,17 +21,10 @@ from ._formats import load
 from ._pipeline import Pipeline
 from ._plugins import find
 from ._resolve import flatten, read_config, resolve
-from ._search import Search, outcome
-from ._space import Dimension, extremes, read_space
 from ._store import Hypergraph
 from ._table import TEST, TRAIN, VALID, Categorical
 from ._train import OnEpoch, train
 from ._trainer import Progress
-
-with from_extra("tune"):
-    import optuna
-    import sqlalchemy
-    import tomli_w
 
 log = logging.getLogger("hedgerow")
 _DEFINITION, _STUDY, _BEST = "search.json", "study.db", "best.toml"
@@ -88,6 +79,12 @@ def tune(
         on_epoch: Called with a `Progress` after every epoch of every trial.
         overrides: Settings such as `model`, `preset`, `seed` or `epochs`.
     """
+    with from_extra("tune"):
+        import tomli_w
+
+        from ._search import Search, opening
+        from ._space import extremes, read_space
+
     for name, limit in {"minutes": minutes, "trials": trials}.items():
         if limit is not None and not limit > 0:
             raise HedgerowError(f"{name} must be above 0, not {limit}.")
@@ -96,7 +93,7 @@ def tune(
     store = load(data).in_memory()
     pipeline = pipeline_for(resolve(store, given))
     start = portable(pipeline.settings)
-    dimensions = _dimensions(pipeline, space, fixed)
+    dimensions = read_space(flatten(space or _own_space(pipeline, fixed)), start)
     for key, dimension in dimensions.items():
         for value in extremes(dimension):
             resolve(store, given | {key: value})
@@ -117,21 +114,21 @@ def tune(
     definition = {"data": fingerprint(store), **start, "space": {key: str(d) for key, d in dimensions.items()}}
     with (
         experiment_folder(out, (_DEFINITION, _STUDY, f"{_STUDY}-journal", _BEST), definition, force) as folder,
-        _opening(folder.path / _STUDY) as study,
+        opening(folder.path / _STUDY) as study,
     ):
         seconds = 60 * (minutes or (math.inf if trials else _DEFAULT_MINUTES))
         search = Search(study, dimensions, start, objective, seconds)
         if study.trials:
             log.info("Resuming after %d trials and %.0f s.", len(study.trials), search.spent)
         while True:
-            finished = [trial for trial in search.judged() if outcome(trial) == "finished"]
+            finished = search.finished()
             if best := max(finished, key=lambda trial: trial.values, default=None):
                 chosen = given | best.user_attrs["values"]
                 folder.write_text(_BEST, tomli_w.dumps({k: "none" if v is None else v for k, v in chosen.items()}))
             if search.spent >= seconds or len(search.judged()) >= (trials or math.inf):
                 break
             search.run_trial()
-        table = _table(study, dimensions, start)
+        table = search.table()
         if best is None:
             raise HedgerowError(
                 f"No trial finished: {', '.join(table['outcome'].unique()) or 'out of time'}. Run it again with "
@@ -142,13 +139,12 @@ def tune(
         return Tuning(folder.path / _BEST, metric, best.values[0], starting_score, values, table)
 
 
-def _dimensions(pipeline: Pipeline, space: Mapping[str, Any] | None, fixed: Mapping[str, Any]) -> dict[str, Dimension]:
-    if not space:
-        model: Any = find("models", pipeline.settings.training.model)
-        space = {key: values for key, values in model.search_space(pipeline.task.level).items() if key not in fixed}
+def _own_space(pipeline: Pipeline, fixed: Mapping[str, Any]) -> dict[str, Any]:
+    model: Any = find("models", pipeline.settings.training.model)
+    space = {key: values for key, values in model.search_space(pipeline.task.level).items() if key not in fixed}
     if not space:
         raise HedgerowError("Every setting of the model's search space is fixed. Name others with --search.")
-    return read_space(flatten(space), pipeline.settings.flat())
+    return space
 
 
 def _without_test_labels(store: Hypergraph, pipeline: Pipeline) -> Hypergraph:
@@ -167,32 +163,3 @@ def _without_test_labels(store: Hypergraph, pipeline: Pipeline) -> Hypergraph:
         return store
     labels = pipeline.labels(store).texts()
     return store.replace(level, labels=Categorical.of(np.where(split == TEST, min(labels[split == TRAIN]), labels)))
-
-
-@contextmanager
-def _opening(path: Path) -> Iterator[optuna.Study]:
-    with quiet("optuna"):
-        try:
-            # With a connection of our own, the path need not be spelled as a URL.
-            engine = {"creator": lambda: sqlite3.connect(path), "poolclass": sqlalchemy.StaticPool}
-            storage = optuna.storages.RDBStorage("sqlite://", engine_kwargs=engine)
-        except sqlalchemy.exc.DatabaseError as error:
-            raise HedgerowError(f"Cannot open {path}: {error.orig}. Pass --force to start afresh.") from error
-        try:
-            yield optuna.create_study(storage=storage, study_name="hedgerow", direction="maximize", load_if_exists=True)
-        finally:
-            storage.engine.dispose()
-
-
-def _table(study: optuna.Study, space: Mapping[str, Dimension], start: Mapping[str, Any]) -> pd.DataFrame:
-    rows = [
-        {
-            "trial": trial.number,
-            "outcome": outcome(trial),
-            "score": trial.value,
-            "seconds": trial.user_attrs.get("seconds"),
-            **{key: trial.params.get(key, start.get(key)) for key in space},
-        }
-        for trial in study.trials
-    ]
-    return pd.DataFrame(rows, columns=["trial", "outcome", "score", "seconds", *space])

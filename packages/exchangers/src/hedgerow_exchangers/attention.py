@@ -37,9 +37,9 @@ class Attention(Exchanger):
         """`[heads, asking, rows]`: the weights with which `x[asking]` mix the values of one segment `x`."""
         q, k, _ = (self.qkv(x).unflatten(1, (3, self.heads, -1)) * self.head_width**-0.25).permute(1, 2, 0, 3)
         if self.projection is None or len(x) <= self.threshold:
-            return (q[:, asking] @ k.mT).softmax(2)
+            return torch.softmax(q[:, asking] @ k.mT, 2)
         keys = k @ self.projection.T - k.square().sum(2, keepdim=True) / 2
-        return ((q[:, asking] @ self.projection.T)[:, :, None] + keys[:, None]).logsumexp(3).softmax(2)
+        return torch.logsumexp((q[:, asking] @ self.projection.T)[:, :, None] + keys[:, None], 3).softmax(2)
 
 
 class Performer(Attention):

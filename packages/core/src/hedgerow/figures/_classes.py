@@ -11,7 +11,7 @@ from .._classification import Classification
 from .._errors import HedgerowError
 from .._held_out import Part, held_out
 from .._run import Run
-from ._style import BLUE, FAINT, INK, MUTED, ORANGE, Figure, literal, styled
+from ._style import BLUE, FAINT, INK, MUTED, ORANGE, Figure, literals, styled
 
 MOST_CLASSES = 80
 _ROWS_IN_A_COLUMN = 27
@@ -24,7 +24,7 @@ def confusion_matrix(run: Run, part: Part | None = None) -> Figure:
     if not isinstance(items.task, Classification):
         raise HedgerowError(f"A confusion matrix needs one class per item, which {run.settings['task']} lacks.")
     classes = items.class_table().index
-    names = [literal(name) for name in classes[:MOST_CLASSES]]
+    names = literals(classes[:MOST_CLASSES])
     if len(classes) > MOST_CLASSES:
         names.append(f"{len(classes) - MOST_CLASSES:,} others")
     count = len(names)
@@ -55,7 +55,7 @@ def confusion_matrix(run: Run, part: Part | None = None) -> Figure:
         axes.axvline(border, color="white", linewidth=0.8)
     bar = figure.colorbar(image, shrink=0.4 if is_crowded else 0.7, format=PercentFormatter(1), pad=0.02)
     bar.set_label("Share of the true class")
-    bar.outline.set_visible(False)  # type: ignore[operator]
+    bar.outline.set_visible(False)
     return figure
 
 
@@ -77,7 +77,7 @@ def class_scores(run: Run, part: Part | None = None) -> Figure:
             axes.scatter(shown[name], rows, size, colour, marker=marker, clip_on=False, zorder=3)
             for name, size, colour, marker in (("precision", 42, ORANGE, "o"), ("recall", 14, BLUE, "D"))
         ]
-        axes.set_yticks(rows, [literal(name, 40 // columns + 6) for name in shown.index])
+        axes.set_yticks(rows, literals(shown.index, 40 // columns + 6))
         axes.set(xlim=(0, 1), ylim=(height - 0.4, -0.6))
         axes.tick_params("y", length=0, pad=7)
         axes.grid(axis="x")

@@ -14,14 +14,14 @@ from .._classification import Classification
 from .._run import Run
 from .._surroundings import HyperedgeId, Surroundings, attention_among, names, surroundings
 from .._table import Indices, Level
-from ._style import BLUE, FAINT, INK, MUTED, RED, Figure, literal, styled
+from ._style import BLUE, FAINT, INK, MUTED, RED, Figure, literal, literals, styled
 
 # Red is kept for mistakes.
 _PALETTE = (BLUE, "#e08a1e", "#2f9e74", "#8a5cc2", "#3bb4d1", "#8c6239", "#e37fb8", "#a3a829")
 _UNCOLOURED = "#aab3bd"
 _MOST_DOTS = 8
 # Across the page, in inches. Rows are a unit apart.
-_NEIGHBOUR, _MEMBER, _PREDICTION, _TRUTH, _MATRIX, _WIDTH = 1.45, 2.9, 4.35, 5.95, 7.5, 10
+_NEIGHBOUR, _MEMBER, _PREDICTION, _TRUTH, _MATRIX, _WIDTH = 1.65, 2.9, 4.35, 5.95, 7.5, 10
 _ROW_INCHES = 0.36
 _TITLE: dict[str, Any] = {"weight": "bold", "va": "center"}
 
@@ -37,7 +37,8 @@ def neighbourhood(run: Run, hyperedge: HyperedgeId | None = None) -> Figure:
     around = surroundings(run, hyperedge)
     drawing = _Drawing(run, around)
     height = max(len(around.members) + 2, len(around.neighbours))
-    figure = Figure((_WIDTH, _ROW_INCHES * (height + 2.4)), layout="none")
+    figure = Figure((_WIDTH, _ROW_INCHES * (height + 2.4)))
+    figure.set_layout_engine("none")
     axes = figure.add_axes((0, 0, 1, 1), xlim=(0, _WIDTH), ylim=(height / 2 + 1.3, -height / 2 - 1.1))
     axes.set_axis_off()
     drawing.neighbours(axes)
@@ -59,6 +60,8 @@ class _Drawing:
         dots = [rows[:_MOST_DOTS] for rows in self.outsiders.values()]
         drawn = self._items(np.concatenate([around.members, around.links, *dots]))
         classes = Counter(self.predictions["prediction"].iloc[drawn]) if self.has_classes else Counter()
+        texts = sorted({*map(str, self.predictions["prediction"].iloc[drawn]), *map(str, self.truth[drawn])})
+        self.short = dict(zip(texts, literals(texts, 12), strict=True))
         self.colours = dict(zip((name for name, _ in classes.most_common()), _PALETTE, strict=False))
 
     def neighbours(self, axes: Axes) -> None:
@@ -67,7 +70,7 @@ class _Drawing:
         # In the order of their members' heights, so that few lines cross.
         order = sorted(around.neighbours, key=lambda row: np.mean([ends[node] for node in nodes[hyperedges == row]]))
         for row, name, y in zip(
-            order, names(self.store, "hyperedge", np.array(order, int)), _centred(len(order)), strict=True
+            order, literals(names(self.store, "hyperedge", np.array(order, int)), 18), _centred(len(order)), strict=True
         ):
             links, middle = around.links[hyperedges == row], (_NEIGHBOUR + _MEMBER) / 2
             for link, node in zip(links, nodes[hyperedges == row], strict=True):
@@ -78,17 +81,17 @@ class _Drawing:
             outsiders = self.outsiders[row]
             more = f"  +{len(outsiders) - _MOST_DOTS:,}" if len(outsiders) > _MOST_DOTS else ""
             lift = 0.17 if len(outsiders) else 0
-            axes.text(_NEIGHBOUR - 0.12, y - lift, literal(name, 18), ha="right", va="center", size=8)
+            axes.text(_NEIGHBOUR - 0.12, y - lift, name, ha="right", va="center", size=8)
             places = _NEIGHBOUR - 0.16 - 0.1 * np.arange(len(outsiders[:_MOST_DOTS]))
             colours = [self._colour(link, "node", "incidence") for link in outsiders[:_MOST_DOTS]]
             axes.scatter(places, np.full(len(places), y + 0.22), 20, colours, linewidths=0)
             axes.text(_NEIGHBOUR - 0.95, y + 0.22, more, ha="right", va="center", size=7, color=MUTED)
         title = f"Neighbours{_share(len(order), around.neighbour_count)}" if order else "No neighbours"
-        axes.text(_NEIGHBOUR, min(_centred(len(order)), default=1) - 1, title, ha="center", **_TITLE)
+        axes.text(_NEIGHBOUR + 0.2, min(_centred(len(order)), default=1) - 1, title, ha="right", **_TITLE)
 
     def members(self, axes: Axes) -> None:
         around, top, level = self.around, self.heights[0] - 1, self.run.level
-        corner, size = (_MEMBER - 0.1, top - 0.3), (_MATRIX - _MEMBER - 0.3, len(self.nodes) + 0.7)
+        corner, size = (_MEMBER - 0.1, top - 0.3), (_MATRIX - _MEMBER - 0.18, len(self.nodes) + 0.7)
         shape: dict[str, Any] = {"boxstyle": "round,pad=0.1", "mutation_aspect": 1 / _ROW_INCHES}
         axes.add_patch(FancyBboxPatch(corner, *size, facecolor="#f4f6f9", edgecolor=FAINT, **shape))
         (name,) = names(self.store, "hyperedge", np.array([around.hyperedge]))
@@ -98,11 +101,11 @@ class _Drawing:
         truth = "label" if self.run._pipeline.task.reads_labels else "part"
         for x, heading in ((_MEMBER + 0.17, "member"), (_PREDICTION, "prediction"), (_TRUTH, truth)):
             axes.text(x, top, heading, color=MUTED, size=8, va="center")
-        rows = zip(around.members, names(self.store, "node", self.nodes), self.heights, strict=True)
+        rows = zip(around.members, literals(names(self.store, "node", self.nodes), 16), self.heights, strict=True)
         for number, (member, name, y) in enumerate(rows, 1):
             axes.scatter(_MEMBER, y, 190, self._colour(member, "node", "incidence"), linewidths=0, zorder=3)
             axes.text(_MEMBER, y, str(number), ha="center", va="center_baseline", color="white", size=7.5)
-            axes.text(_MEMBER + 0.17, y, literal(name, 16), va="center")
+            axes.text(_MEMBER + 0.17, y, name, va="center", size=8)
             if level != "hyperedge":
                 self._verdict(axes, self._items(member), y)
         if level == "hyperedge":
@@ -126,20 +129,22 @@ class _Drawing:
     def legend(self, axes: Axes) -> None:
         if self.colours:
             marks = [Line2D([], [], marker="o", linestyle="", color=colour) for colour in self.colours.values()]
-            labels = ["Predicted:", *(literal(name, max(10, 90 // len(marks))) for name in self.colours)]
+            labels = ["Predicted:", *(self.short[name] for name in self.colours)]
             handles = [Line2D([], [], linestyle=""), *marks]
-            axes.legend(handles, labels, loc="lower center", ncols=len(labels), handletextpad=0, columnspacing=0.8)
+            axes.legend(
+                handles, labels, loc="lower center", ncols=min(len(labels), 5), handletextpad=0, borderaxespad=0
+            )
 
     def _verdict(self, axes: Axes, item: Any, y: float) -> None:
         row, truth = self.predictions.iloc[item], self.truth[item]
         predicted = row["prediction"]
-        text = f"{predicted:.4g}" if isinstance(predicted, float) else literal(predicted, 14)
+        text = f"{predicted:.4g}" if isinstance(predicted, float) else self.short[str(predicted)]
         if not self.run._pipeline.task.reads_labels:
             text = "real"
         is_wrong = self.has_classes and truth not in (None, predicted)
         chance = f" ({row['probability']:.0%})" if "probability" in row else ""
         axes.text(_PREDICTION, y, text + chance, va="center", color=RED if is_wrong else INK)
-        label = row["split"] if truth is None else f"{literal(truth, 12)} ({row['split']})"
+        label = row["split"] if truth is None else f"{self.short[truth]} ({row['split']})"
         axes.text(_TRUTH, y, label, va="center", color=MUTED if row["split"] == "train" else INK, size=8)
         if is_wrong:
             axes.scatter(_PREDICTION - 0.09, y, 18, RED, marker="x", zorder=3)

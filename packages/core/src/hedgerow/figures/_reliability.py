@@ -6,9 +6,8 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 from scipy.stats import binomtest
 
-from .._classification import Classification
 from .._errors import HedgerowError
-from .._held_out import HeldOut, Part, held_out
+from .._held_out import Part, held_out
 from .._multi_label import MultiLabel
 from .._regression import Regression
 from .._run import Run
@@ -17,15 +16,11 @@ from ._style import BLUE, FAINT, MUTED, Figure, styled
 _BINS = 10
 
 
-def has_probabilities(items: HeldOut) -> bool:
-    return isinstance(items.task, Classification | MultiLabel) or not items.task.reads_labels
-
-
 @styled
 def calibration(run: Run, part: Part | None = None) -> Figure:
     """How often what was given a probability came true, with 95% intervals, and how the probabilities are spread."""
     items = held_out(run, part)
-    if not has_probabilities(items):
+    if not items.has_probabilities:
         raise HedgerowError(f"The task {run.settings['task']} gives no probabilities to check.")
     predictions, event = items.predictions(), "Share predicted right"
     if isinstance(items.task, MultiLabel):

@@ -2,8 +2,9 @@
 
 import functools
 import io
+import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import ParamSpec
 
 import matplotlib as mpl
@@ -62,3 +63,12 @@ def literal(text: object, longest: int = 24) -> str:
     if len(line) > longest:
         line = f"{line[: longest // 2]}…{line[1 - longest // 2 :]}"
     return line.replace("$", r"\$")
+
+
+def literals(texts: Iterable[object], longest: int = 24) -> list[str]:
+    """Likewise, but where that would make different texts alike, the long ones lose the start that they share."""
+    whole = [str(text) for text in texts]
+    if len({literal(text, longest) for text in whole}) < len(set(whole)):
+        shared = len(os.path.commonprefix([text for text in whole if len(text) > longest]))  # noqa: RUF071
+        whole = [f"…{text[shared:]}" if shared and len(text) > longest else text for text in whole]
+    return [literal(text, longest) for text in whole]
