@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PACKAGES := $(patsubst %/pyproject.toml,%,$(wildcard packages/*/pyproject.toml))
+EXTRAS_core := [report,tensorboard,tune]
+EXTRAS_datasets := [walks,yelp]
 
 .PHONY: demo test install wheelhouse
 
@@ -21,5 +23,5 @@ $(BIN)/python:
 
 .venv/installed: $(PACKAGES:%=%/pyproject.toml) constraints-dev.txt | $(BIN)/python
 	$(BIN)/python -m pip install --no-compile -c constraints-dev.txt tox \
-		$(patsubst %,-e '%',$(PACKAGES:packages/datasets=packages/datasets[walks,yelp]))
+		$(foreach package,$(PACKAGES),-e '$(package)$(EXTRAS_$(notdir $(package)))')
 	touch $@
