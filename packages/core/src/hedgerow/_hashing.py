@@ -24,7 +24,8 @@ def id_hashes(store: IncidenceStore, side: Side, seed: int) -> NDArray[np.uint64
     keys = np.zeros(store.count(side), dtype=np.uint64)
     if side == "hyperedge" and store.table("node").ids and not store.table(side).ids:
         np.add.at(keys, store.index(side), id_hashes(store, "node", seed)[store.index("node")])
-        return scramble(keys + pd.Series(keys).groupby(keys).cumcount().to_numpy(np.uint64), seed)
+        keys += pd.Series(keys).groupby(keys).cumcount().to_numpy(np.uint64)
+        return scramble(keys, seed)
     for texts in store.ids(side).values():
         keys = scramble(keys ^ pd.util.hash_array(texts, categorize=False), seed)
     return keys

@@ -1,5 +1,7 @@
 """Adam and Muon, without torch's optimizer classes: those import the compiler, which costs a second."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.optim.adam import adam
@@ -39,7 +41,12 @@ class Optimizer:
                 for_adam.append((weight, gradient, *self.moments[name]))
         if for_adam:
             weights, gradients, steps, means, squares = (list(part) for part in zip(*for_adam, strict=True))
-            options = {"beta1": _MOMENTUM, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize": False}
+            options: dict[str, Any] = {
+                "beta1": _MOMENTUM,
+                "beta2": 0.999,
+                "eps": 1e-8,
+                "weight_decay": self.weight_decay,
+            }
             adam(
                 weights,
                 gradients,
@@ -48,10 +55,11 @@ class Optimizer:
                 [],
                 steps,
                 fused=True,
+                amsgrad=False,
+                maximize=False,
                 lr=lr,
-                weight_decay=self.weight_decay,
                 **options,
-            )  # type: ignore[arg-type]
+            )
 
     def restore(self, moments: dict[str, list[Tensor]]) -> None:
         self.moments = {name: [x.to(self.parameters[name].device) for x in saved] for name, saved in moments.items()}
