@@ -13,7 +13,7 @@ import measuring
 import torch
 
 import hedgerow
-from hedgerow._hardware import reusing_memory
+from hedgerow._training.hardware import reusing_memory
 from hedgerow_exchangers import fused
 from hedgerow_exchangers.ops import cpu
 

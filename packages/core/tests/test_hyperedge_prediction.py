@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 
 import hedgerow
 from hedgerow import HedgerowError, Hypergraph, Table
-from hedgerow._candidate_network import CandidateNetwork
-from hedgerow._member_sets import sets_of
-from hedgerow._negatives import NegativeSampler
-from hedgerow._overlap import overlap_features
-from hedgerow._scores import ranking_scores
+from hedgerow._candidates.member_sets import sets_of
+from hedgerow._candidates.negatives import NegativeSampler
+from hedgerow._candidates.network import CandidateNetwork
+from hedgerow._candidates.overlap import overlap_features
+from hedgerow._tasks.scores import ranking_scores
 
 TASK = {"task": "hyperedge-prediction", "model": "toy"}
 SAMPLERS = "uniform", "sized", "motif", "clique"

@@ -6,8 +6,8 @@ import torch
 
 import hedgerow
 from hedgerow import Categorical, HedgerowError
-from hedgerow._multi_label import NodeMultiLabel
-from hedgerow._regression import NodeRegression
+from hedgerow._tasks.multi_label import NodeMultiLabel
+from hedgerow._tasks.regression import NodeRegression
 
 EVERY_LEVEL = pytest.mark.parametrize("level", hedgerow.LEVELS)
 BOTH_TASKS = pytest.mark.parametrize("task", ["regression", "multi-label"])

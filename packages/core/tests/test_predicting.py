@@ -3,7 +3,7 @@ import pytest
 
 import hedgerow
 from hedgerow import Categorical, HedgerowError, Hypergraph, Table
-from hedgerow._join import join
+from hedgerow._data.join import join
 
 
 def table(*rows, **columns):

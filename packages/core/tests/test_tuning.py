@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import hedgerow
-from hedgerow import _search
+from hedgerow._experiments import search as _search
 
 SPACE = {"width": "4..16", "lr": "1e-3..1e-1 log"}
 

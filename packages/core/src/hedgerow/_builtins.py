@@ -6,18 +6,18 @@ from ._plugins import hookimpl
 
 @hookimpl
 def hedgerow_readouts() -> Factories:
-    from ._readouts import DirectReadout, JoinReadout, PoolReadout, VirtualReadout
+    from ._nn.readouts import DirectReadout, JoinReadout, PoolReadout, VirtualReadout
 
     return {"direct": DirectReadout, "virtual": VirtualReadout, "pool": PoolReadout, "join": JoinReadout}
 
 
 @hookimpl
 def hedgerow_tasks() -> Factories:
-    from ._classification import HyperedgeClassification, IncidenceClassification, NodeClassification
-    from ._hyperedge_prediction import HyperedgePrediction
-    from ._multi_label import HyperedgeMultiLabel, IncidenceMultiLabel, NodeMultiLabel
-    from ._regression import HyperedgeRegression, IncidenceRegression, NodeRegression
-    from ._task import Task
+    from ._candidates.task import HyperedgePrediction
+    from ._tasks.classification import HyperedgeClassification, IncidenceClassification, NodeClassification
+    from ._tasks.multi_label import HyperedgeMultiLabel, IncidenceMultiLabel, NodeMultiLabel
+    from ._tasks.regression import HyperedgeRegression, IncidenceRegression, NodeRegression
+    from ._tasks.task import Task
 
     kinds: dict[str, tuple[type[Task], ...]] = {
         "classification": (NodeClassification, HyperedgeClassification, IncidenceClassification),
@@ -30,10 +30,10 @@ def hedgerow_tasks() -> Factories:
 
 @hookimpl
 def hedgerow_transforms() -> Factories:
-    from ._structure import NodeIdentity, Sizes
+    from ._data.structure import NodeIdentity, Sizes
 
     def known_labels() -> object:
-        from ._known_labels import KnownLabels  # imports torch, which a mere loader does without
+        from ._training.known_labels import KnownLabels  # imports torch, which a mere loader does without
 
         return KnownLabels()
 

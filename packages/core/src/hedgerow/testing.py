@@ -9,13 +9,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ._batch import Batch
-from ._exchanger import Exchanger, construct_exchanger
-from ._model import Model, Schema
-from ._network import Network
-from ._segments import Segments
-from ._store import Hypergraph
-from ._table import LEVELS, Level, Table
+from ._data.store import Hypergraph
+from ._data.table import LEVELS, Level, Table
+from ._nn.batch import Batch
+from ._nn.exchanger import Exchanger, construct_exchanger
+from ._nn.model import Model, Schema
+from ._nn.network import Network
+from ._nn.segments import Segments
 
 __all__ = ["check_exchanger", "check_model"]
 

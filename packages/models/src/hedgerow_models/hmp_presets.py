@@ -8,6 +8,7 @@ from hedgerow import IncidenceStore, Level
 
 # Among fewer features than this, one that is dropped has no others to stand in for it.
 _WIDE = 32
+_NOISE_WIDTH = 100  # of the features that the transform `label-noise` makes
 
 _COLUMNS = "heads", "head_width", "layers", "dropout", "input_dropout"
 _VIRTUAL = "virtual_node_incidences", "virtual_hyperedge_incidences"
@@ -56,36 +57,38 @@ def paper(store: IncidenceStore, level: Level) -> dict[str, Any]:
 
 def default(store: IncidenceStore, level: Level) -> dict[str, Any]:
     """Structure and known labels as inputs. It follows the shape of the data, and never a dataset's name."""
-    transforms = ["sizes", *({"within-order"} & hedgerow.plugins("transforms").keys()), "known-labels"]
-    input_dropout, dropout = _dropouts(store, level)
-    nodes = store.table("node")
-    if level == "hyperedge" and nodes.features is None and not nodes.columns:
-        # Who its members are is all that there is to know about such a hyperedge.
-        transforms.append("node-identity")
-        input_dropout, dropout = max(input_dropout, 0.2), max(dropout, 0.15)
-    return {
-        "transforms": tuple(transforms),
+    settings: dict[str, Any] = {
+        "transforms": ("sizes", *({"within-order"} & hedgerow.plugins("transforms").keys()), "known-labels"),
         # A virtual incidence is one exchange further from the neighbours than a real one.
         "layers": 2 if level == "incidence" else 3,
         "feed_forward": True,
-        "input_dropout": input_dropout,
-        "dropout": dropout,
+        "input_dropout": 0.0,
+        "dropout": 0.05,
         "optimizer": "muon",
         "lr": 0.015,
         "schedule": "cosine",
         "epochs": 150,
         "validate_every": 5,
     }
+    nodes, has_noise = store.table("node"), "label-noise" in store.metadata.get("transforms", ())
+    if level == "hyperedge" and nodes.features is None and not nodes.columns:
+        # Who its members are is all that there is to know about such a hyperedge.
+        settings |= {"transforms": (*settings["transforms"], "node-identity"), "input_dropout": 0.2, "dropout": 0.15}
+    return settings | _against_memorising(store, level, _NOISE_WIDTH * has_noise)
 
 
-def _dropouts(store: IncidenceStore, level: Level) -> tuple[float, float]:
-    """Input dropout and dropout. Both grow as labels become few beside the columns of a wide feature matrix."""
+def _against_memorising(store: IncidenceStore, level: Level, made_width: int) -> dict[str, Any]:
+    """Wide features tell items apart, so their labels can be learned by heart, the sooner the fewer they are."""
     matrices = [x for at in hedgerow.LEVELS if (x := store.table(at).features) is not None]
-    width = sum(x.shape[1] for x in matrices)
+    width = made_width + sum(x.shape[1] for x in matrices)
+    if width < _WIDE:
+        return {}
     labels = store.table(level).labels
     labelled = store.count(level) if labels is None else int((labels.codes >= 0).sum())
-    scarcity = 0.0 if width < _WIDE else min(0.8, max(0.0, 0.4 * math.log10(300 * width / max(labelled, 1))))
+    scarcity = min(0.8, max(0.0, 0.4 * math.log10(300 * width / max(labelled, 1))))
     # A bag of words bears losing most of its entries, and a dense vector does not.
     if any(hasattr(x, "nnz") for x in matrices):
-        return round(scarcity, 2), round(0.05 + scarcity / 2, 2)
-    return round(scarcity / 4, 2), round(0.05 + scarcity, 2)
+        return {"input_dropout": round(scarcity, 2), "dropout": round(0.05 + scarcity / 2, 2)}
+    dropout = round(max(0.3, 0.05 + scarcity), 2)
+    # The best epoch then comes long before the learning rate has fallen, and averaging stands in for that fall.
+    return {"input_dropout": 0.15, "dropout": dropout, "averaging": 0.9, "patience": 40}

@@ -7,10 +7,10 @@ import pandas as pd
 from matplotlib.colors import PowerNorm
 from matplotlib.ticker import PercentFormatter
 
-from .._classification import Classification
 from .._errors import HedgerowError
-from .._held_out import Part, held_out
-from .._run import Run
+from .._reports.held_out import Part, held_out
+from .._runs.run import Run
+from .._tasks.classification import Classification
 from ._style import BLUE, FAINT, INK, MUTED, ORANGE, Figure, literals, styled
 
 MOST_CLASSES = 80

@@ -3,7 +3,7 @@
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
-from .._run import Run
+from .._runs.run import Run
 from ._style import BLUE, MUTED, ORANGE, Figure, literal, styled
 
 

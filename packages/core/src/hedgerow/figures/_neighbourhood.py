@@ -10,10 +10,10 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import FancyBboxPatch, PathPatch, Rectangle
 from matplotlib.path import Path
 
-from .._classification import Classification
-from .._run import Run
-from .._surroundings import HyperedgeId, Surroundings, attention_among, names, surroundings
-from .._table import Indices, Level
+from .._data.table import Indices, Level
+from .._reports.surroundings import HyperedgeId, Surroundings, attention_among, names, surroundings
+from .._runs.run import Run
+from .._tasks.classification import Classification
 from ._style import BLUE, FAINT, INK, MUTED, RED, Figure, literal, literals, styled
 
 # Red is kept for mistakes.

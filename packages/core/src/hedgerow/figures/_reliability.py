@@ -7,10 +7,10 @@ from numpy.typing import ArrayLike
 from scipy.stats import binomtest
 
 from .._errors import HedgerowError
-from .._held_out import Part, held_out
-from .._multi_label import MultiLabel
-from .._regression import Regression
-from .._run import Run
+from .._reports.held_out import Part, held_out
+from .._runs.run import Run
+from .._tasks.multi_label import MultiLabel
+from .._tasks.regression import Regression
 from ._style import BLUE, FAINT, MUTED, Figure, styled
 
 _BINS = 10

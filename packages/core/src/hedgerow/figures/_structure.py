@@ -3,9 +3,9 @@
 import numpy as np
 import torch
 
-from .._classification import Classification
-from .._held_out import Part, held_out
-from .._run import Run
+from .._reports.held_out import Part, held_out
+from .._runs.run import Run
+from .._tasks.classification import Classification
 from ._reliability import plot_shares
 from ._style import BLUE, MUTED, Figure, literal, styled
 

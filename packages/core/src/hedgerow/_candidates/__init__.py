@@ -1,0 +1,1 @@
+"""Hyperedge prediction: scoring candidate sets of nodes."""

@@ -1,0 +1,132 @@
+"""Reading and writing hypergraphs through the registered formats."""
+
+import inspect
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from .._coerce import typed
+from .._errors import HedgerowError, suggest
+from .._files import PathLike, atomic_write
+from .._plugins import find, install_hint, plugins
+from .store import IncidenceStore
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Format:
+    """One way of holding a hypergraph: a kind of file, a folder layout or a Python object.
+
+    Attributes:
+        suffixes: The endings of the file names that `save` hands to this format.
+    """
+
+    suffixes: ClassVar[tuple[str, ...]] = ()
+
+    def recognises(self, source: Any) -> bool:
+        """Whether `source`, an existing `Path` or any Python object, is meant for this format."""
+        return isinstance(source, Path) and source.name.lower().endswith(self.suffixes)
+
+    def read(self, source: Any) -> IncidenceStore:
+        """Read the source. Keyword parameters that a subclass adds are its options in `load`.
+
+        One called `like` receives the store that a run was trained on, whose column roles new data follows.
+        """
+        raise HedgerowError(f"{type(self).__name__} cannot be read.")
+
+    def write(self, store: IncidenceStore, path: Path) -> None:
+        """Write one file. `save` makes this atomic."""
+        raise HedgerowError(f"{type(self).__name__} cannot be written.")
+
+    def write_frame(self, frame: "pd.DataFrame", path: Path) -> None:
+        """Write a table of results, such as predictions. `save` makes this atomic."""
+        raise HedgerowError(f"{type(self).__name__} cannot hold a table of results.")
+
+
+def load(
+    source: Any, *, format: str | None = None, like: IncidenceStore | None = None, **options: Any
+) -> IncidenceStore:
+    """Read a named dataset, a file, a folder or a Python object such as a DataFrame.
+
+    Args:
+        source: What to read.
+        format: A registered format's name, where the source does not show it.
+        like: Read a table with the column roles that this store was read with.
+        options: The format's own options, such as the names of a table's columns.
+    """
+    options = {key: value for key, value in options.items() if value is not None}
+    if isinstance(source, IncidenceStore):
+        return _call(lambda: source, "A hypergraph that is already loaded", options, like)
+    if isinstance(source, str) and source in plugins("datasets") and not _is_readable(Path(source)):
+        return _call(find("datasets", source), f"The dataset {source!r}", options, like)
+    if isinstance(source, str | os.PathLike):
+        source = Path(source).expanduser()
+        if not source.exists():
+            nearest = suggest(str(source), plugins("datasets")) if len(source.name.split(".")) == 1 else ""
+            hint = install_hint("datasets") or nearest
+            raise HedgerowError(f"There is no file, folder or dataset called {str(source)!r}. {hint}".strip())
+    elif format and not find("formats", format)().recognises(source):
+        raise HedgerowError(f"The format {format!r} cannot read a {type(source).__name__}.")
+    name = format or _recognise(source)
+    if name is None:
+        what = source if isinstance(source, Path) else f"a {type(source).__name__}"
+        hint = install_hint("formats") or f"Name it with --format: {', '.join(sorted(plugins('formats')))}."
+        raise HedgerowError(f"Cannot tell the format of {what}. {hint}")
+    try:
+        return _call(find("formats", name)().read, f"The format {name!r}", options, like, source)
+    except OSError as error:
+        raise HedgerowError(f"Cannot read {error.filename or source}: {error.strerror or error}.") from error
+
+
+def save(
+    content: "IncidenceStore | pd.DataFrame",
+    path: PathLike,
+    *,
+    format: str | None = None,
+    force: bool = False,
+) -> None:
+    """Write a hypergraph, or a table of results, in the format that the file's name ends with."""
+    method = "write" if isinstance(content, IncidenceStore) else "write_frame"
+    writer = find("formats", format)() if format else _writer_for(Path(path), method)
+    with atomic_write(path, force=force) as scratch:
+        getattr(writer, method)(content, scratch)
+
+
+def _recognise(source: Any) -> str | None:
+    return next((name for name, entry in plugins("formats").items() if entry.factory().recognises(source)), None)
+
+
+def _is_readable(path: Path) -> bool:
+    return path.exists() and _recognise(path) is not None
+
+
+def _writer_for(path: Path, method: str) -> Format:
+    formats: list[Format] = [entry.factory() for entry in plugins("formats").values()]
+    writers = [format for format in formats if getattr(type(format), method) is not getattr(Format, method)]
+    for writer in writers:
+        if path.name.lower().endswith(writer.suffixes):
+            return writer
+    endings = ", ".join(suffix for writer in writers for suffix in writer.suffixes)
+    raise HedgerowError(f"Cannot write {path}. {install_hint('formats') or f'End the name with: {endings}.'}")
+
+
+def _call(
+    read: Callable[..., IncidenceStore],
+    what: str,
+    options: Mapping[str, Any],
+    like: IncidenceStore | None,
+    *source: Any,
+) -> IncidenceStore:
+    parameters = list(inspect.signature(read).parameters.values())[len(source) :]
+    names = {parameter.name for parameter in parameters}
+    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)
+    for option in options:
+        if option not in names and not takes_any:
+            raise HedgerowError(f"{what} has no option {option!r}. {suggest(option, names - {'like'})}".strip())
+    # From the command line every option is text.
+    plain = {kind.__name__: kind for kind in (int, float, bool)}
+    kinds = {p.name: plain.get(getattr(p.annotation, "__name__", p.annotation)) for p in parameters}
+    options = {key: typed(key, value, kinds.get(key)) for key, value in options.items()}
+    return read(*source, **options, **({"like": like} if "like" in names else {}))

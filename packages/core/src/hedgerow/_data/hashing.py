@@ -1,0 +1,31 @@
+"""Seeded random numbers that follow an item's id, not its row."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .store import IncidenceStore, Side
+
+
+def scramble(keys: NDArray[np.uint64], seed: int) -> NDArray[np.uint64]:
+    """Uniform 64-bit numbers, the same for the same key and seed."""
+    from pandas.util import hash_array
+
+    salt = hash_array(np.array([seed + 1], dtype=np.uint64))
+    return np.asarray(hash_array(keys ^ salt))
+
+
+def id_hashes(store: IncidenceStore, side: Side, seed: int) -> NDArray[np.uint64]:
+    """A uniform 64-bit number for each node or hyperedge, which depends on its id and the seed alone.
+
+    Where only the nodes have ids, a hyperedge goes by its members and by how many like it came before.
+    """
+    import pandas as pd
+
+    keys = np.zeros(store.count(side), dtype=np.uint64)
+    if side == "hyperedge" and store.table("node").ids and not store.table(side).ids:
+        np.add.at(keys, store.index(side), id_hashes(store, "node", seed)[store.index("node")])
+        keys += pd.Series(keys).groupby(keys).cumcount().to_numpy(np.uint64)
+        return scramble(keys, seed)
+    for texts in store.ids(side).values():
+        keys = scramble(keys ^ pd.util.hash_array(texts, categorize=False), seed)
+    return keys

@@ -1,0 +1,194 @@
+"""Dividing the labelled items into training, validation and test."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._errors import HedgerowError, suggest
+from .hashing import id_hashes, scramble
+from .store import IncidenceStore, Side
+from .table import NO_SPLIT, SPLITS, TEST, TRAIN, VALID, Categorical, Column, Indices, Level
+
+Split = NDArray[np.int8]
+Shares = tuple[float, ...]
+_METHODS = ("given", "random", "stratified", "column:NAME", "time:NAME", "group:NAME")
+
+
+def units_of(store: IncidenceStore, level: Level) -> tuple[Side, Indices]:
+    """What is kept whole, and each item's one. An incidence's label tells on the others in its hyperedge."""
+    if level == "incidence":
+        return "hyperedge", store.index("hyperedge")
+    return level, np.arange(store.count(level))
+
+
+def given_split(store: IncidenceStore, level: Level) -> Split | None:
+    side, unit = units_of(store, level)
+    own, of_units = store.table(level).split, store.table(side).split
+    if level == "hyperedge" and own is None and (of_members := store.table("incidence").split) is not None:
+        # Where no level is labelled, a membership table's split column is left with the incidences.
+        own = np.full(store.count(level), NO_SPLIT, np.int8)
+        np.maximum.at(own, store.index("hyperedge"), of_members)
+    return own if own is not None or of_units is None else of_units[unit]
+
+
+def split(
+    store: IncidenceStore,
+    level: Level,
+    method: str = "random",
+    *,
+    shares: Shares = (0.7, 0.15, 0.15),
+    seed: int = 0,
+    valid_values: tuple[str, ...] = (),
+    test_values: tuple[str, ...] = (),
+) -> Split:
+    """For each item of a level: 0 train, 1 valid, 2 test, or -1 if it has no label or no part.
+
+    Random choices follow a seeded hash of the ids, so the order of the rows does not matter.
+
+    Args:
+        store: The hypergraph.
+        level: The labelled level. Incidences are split by hyperedge.
+        method: "given", "random", "stratified", "column:NAME", "time:NAME" or "group:NAME".
+        shares: The sizes of the three parts.
+        seed: Fixes the random choices.
+        valid_values: For "column:NAME", the values that mark validation.
+        test_values: For "column:NAME", the values that mark test. All other values mark training.
+    """
+    splitter = _Splitter(store, level, shares, seed)
+    kind, _, name = method.partition(":")
+    if method == "given":
+        parts = splitter.given()
+    elif method == "random":
+        parts = _cut(splitter.keys, shares)
+    elif method == "stratified":
+        parts = splitter.stratified()
+    elif kind == "column" and name:
+        parts = splitter.by_values(name, valid_values or ("valid",), test_values or ("test",))
+    elif kind == "time" and name:
+        parts = splitter.by_time(name)
+    elif kind == "group" and name:
+        parts = splitter.by_group(name)
+    else:
+        raise HedgerowError(f"There is no split called {method!r}. Choose from: {', '.join(_METHODS)}.")
+    if not (parts == TRAIN).any():
+        raise HedgerowError(f"The split {method!r} leaves no labelled {level} for training.")
+    result = np.full(store.count(level), NO_SPLIT, np.int8)
+    result[splitter.items] = parts[splitter.unit]
+    return result
+
+
+def _cut(keys: NDArray[Any], shares: Shares) -> Split:
+    """Cut in the order of the keys, as near to the shares as is possible while equal keys stay together."""
+    _, group, sizes = np.unique(keys, return_inverse=True, return_counts=True)
+    ends, total = np.cumsum(sizes), len(keys)
+    wanted = [int(total * share / sum(shares) + 1e-9) for share in shares]
+    train, valid = (int(np.abs(ends - end).argmin()) + 1 for end in np.cumsum(wanted[:2]))
+    # However few the groups, each part that was asked for gets one if there is one to spare.
+    valid_least, test_least = (int(share > 0) for share in shares[1:])
+    train = max(1, min(train, len(sizes) - valid_least - test_least))
+    valid = max(train + valid_least, min(valid, len(sizes) - test_least)) if test_least else len(sizes)
+    return np.digitize(group, [train, valid]).astype(np.int8)
+
+
+class _Splitter:
+    """Works on the units that hold a labelled item, and returns a part for each."""
+
+    def __init__(self, store: IncidenceStore, level: Level, shares: Shares, seed: int) -> None:
+        labels = store.table(level).labels
+        if labels is None or not (labels.codes >= 0).any():
+            raise HedgerowError(f"No {level} has a label, so there is nothing to train on.")
+        self.store, self.level, self.shares, self.seed = store, level, shares, seed
+        self.items = np.flatnonzero(labels.codes >= 0)
+        self.labels = labels[self.items]
+        self.side, unit_of_item = units_of(store, level)
+        self.units, self.unit = np.unique(unit_of_item[self.items], return_inverse=True)
+        self.keys = id_hashes(store, self.side, seed)[self.units]
+
+    def given(self) -> Split:
+        given = given_split(self.store, self.level)
+        if given is None:
+            raise HedgerowError("The data has no split of its own. Import it with --split-column.")
+        return self._with_validation(self._per_unit(given[self.items], self.unit, "the split"))
+
+    def stratified(self) -> Split:
+        """A hyperedge of labelled incidences counts under its rarest class."""
+        _, code, counts = np.unique(self.labels.texts(), return_inverse=True, return_counts=True)
+        rarity = np.argsort(np.argsort(counts, kind="stable"))
+        stratum = np.full(len(self.units), len(counts))
+        np.minimum.at(stratum, self.unit, rarity[code])
+        parts = np.empty(len(self.units), np.int8)
+        for chosen in (stratum == value for value in np.unique(stratum)):
+            parts[chosen] = _cut(self.keys[chosen], self.shares)
+        return parts
+
+    def by_values(self, name: str, valid_values: tuple[str, ...], test_values: tuple[str, ...]) -> Split:
+        column, unit = self._column(name)
+        values = column.texts() if isinstance(column, Categorical) else column
+        parts = np.full(len(values), TRAIN, np.int8)
+        for part, wanted in ((VALID, valid_values), (TEST, test_values)):
+            for value in wanted:
+                try:
+                    found = values == np.array(value).astype(values.dtype)
+                except ValueError:
+                    found = np.zeros(len(values), bool)
+                if not found.any() and (part, value) != (VALID, "valid"):
+                    raise HedgerowError(f"Column {name!r} never holds {value!r}. Set {SPLITS[part]}_values.")
+                parts[found] = part
+        return self._with_validation(self._per_unit(parts, unit, f"the split by {name!r}"))
+
+    def by_time(self, name: str) -> Split:
+        """A unit with several times counts at its latest, so that training holds nothing from later."""
+        column, unit = self._column(name)
+        if isinstance(column, Categorical):
+            raise HedgerowError(f"A split by time needs dates or numbers, but column {name!r} holds text.")
+        latest = np.zeros(len(self.units), np.int64)
+        np.maximum.at(latest, unit, np.unique(column, return_inverse=True)[1])
+        return _cut(latest, self.shares)
+
+    def by_group(self, name: str) -> Split:
+        from pandas.util import hash_array
+
+        column, unit = self._column(name)
+        hashes = hash_array(column.texts() if isinstance(column, Categorical) else column)
+        return _cut(scramble(self._per_unit(hashes, unit, repr(name)), self.seed), self.shares)
+
+    def _with_validation(self, parts: Split) -> Split:
+        training = parts == TRAIN
+        if training.any() and not (parts == VALID).any():
+            parts[training] = _cut(self.keys[training], (*self.shares[:2], 0))
+        return parts
+
+    def _column(self, name: str) -> tuple[Column, Indices]:
+        """A column's values for the labelled units, from their own table or their incidences', and their units."""
+        known: list[str] = []
+        own, incidences = self.store.table(self.side), self.store.table("incidence")
+        for table, owner in ((own, None), (incidences, self.store.index(self.side))):
+            columns: dict[str, Column] = {**table.attributes, **table.columns}
+            known += [*columns, *table.ids]
+            if name in table.ids:
+                columns[name] = Categorical.of(table.ids[name])
+            if name in columns:
+                rows = self.units if owner is None else np.flatnonzero(np.isin(owner, self.units))
+                column = columns[name][rows]
+                unit = np.searchsorted(self.units, rows if owner is None else owner[rows])
+                blank = column.codes < 0 if isinstance(column, Categorical) else np.isnan(column)
+                lacking = np.union1d(unit[blank], np.setdiff1d(np.arange(len(self.units)), unit))
+                if len(lacking):
+                    raise HedgerowError(f"Cannot split by {name!r}: it is blank for {self._named(lacking[0])}.")
+                return column, unit
+        raise HedgerowError(f"There is no column {name!r} to split by. {suggest(name, known)}".strip())
+
+    def _per_unit(self, values: NDArray[Any], unit: Indices, what: str) -> NDArray[Any]:
+        result = np.empty(len(self.units), values.dtype)
+        result[unit] = values
+        if (differs := result[unit] != values).any():
+            raise HedgerowError(
+                f"The rows of {self._named(unit[differs.argmax()])} differ in {what}. A {self.side} must lie "
+                "in one part, or its training labels would give the others away."
+            )
+        return result
+
+    def _named(self, unit: int) -> str:
+        key = ", ".join(texts[self.units[unit]] for texts in self.store.ids(self.side).values())
+        return f"{self.side} {key!r}"

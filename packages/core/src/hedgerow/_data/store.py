@@ -1,0 +1,169 @@
+"""The interface to a hypergraph's data, and its in-memory form."""
+
+from __future__ import annotations
+
+import abc
+import functools
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .._errors import HedgerowError
+from .table import LEVELS, Indices, Level, Table, read_only
+
+Side = Literal["node", "hyperedge"]
+SIDES: tuple[Side, ...] = ("node", "hyperedge")
+
+
+class Grouping(NamedTuple):
+    """Incidences in groups: group `g` is `order[offsets[g]:offsets[g + 1]]`."""
+
+    order: Indices
+    offsets: Indices
+
+    @classmethod
+    def of(cls, index: Indices, count: int) -> Grouping:
+        sizes = np.bincount(index, minlength=count)
+        return cls(np.argsort(index, kind="stable"), np.concatenate([[0], np.cumsum(sizes)]))
+
+    @property
+    def sizes(self) -> Indices:
+        return np.diff(self.offsets)
+
+    def take(self, groups: Indices) -> Grouping:
+        starts = self.offsets[groups]
+        sizes = self.offsets[groups + 1] - starts
+        offsets = np.concatenate([[0], np.cumsum(sizes)])
+        return Grouping(self.order[np.repeat(starts - offsets[:-1], sizes) + np.arange(offsets[-1])], offsets)
+
+
+class IncidenceStore(abc.ABC):
+    """A hypergraph's incidences, with a `Table` at each of its three levels.
+
+    `metadata` is JSON data. Core reads these keys: `name`, the dataset's name; `notes`, sentences
+    for the user about how it was read; `transforms`, the names of transforms that the data always needs;
+    `settings`, training settings that belong to its protocol.
+    """
+
+    metadata: Mapping[str, Any]
+
+    @abc.abstractmethod
+    def index(self, side: Side) -> Indices:
+        """Each incidence's node or hyperedge, as a row of that level's table."""
+
+    @abc.abstractmethod
+    def grouping(self, side: Side) -> Grouping:
+        """The incidences of each node or each hyperedge."""
+
+    @abc.abstractmethod
+    def table(self, level: Level) -> Table:
+        """All items of a level."""
+
+    def count(self, level: Level) -> int:
+        return self.table(level).count
+
+    def gather(self, level: Level, rows: Indices) -> Table:
+        """Some items of a level."""
+        return self.table(level).take(rows)
+
+    def incidences_of(self, side: Side, rows: ArrayLike) -> Grouping:
+        """The incidences of the given nodes or hyperedges, a group for each."""
+        return self.grouping(side).take(np.asarray(rows, dtype=np.int64))
+
+    def ids(self, level: Level) -> Mapping[str, NDArray[np.object_]]:
+        """The user's key columns. Items that have none are named by their row number."""
+        if level == "incidence":
+            sides: tuple[Side, ...] = ("hyperedge", "node")
+            return {name: texts[self.index(side)] for side in sides for name, texts in self.ids(side).items()}
+        return self.table(level).ids or {level: np.arange(self.count(level)).astype(str).astype(object)}
+
+    def labelled_levels(self) -> list[Level]:
+        return [level for level in LEVELS if self.table(level).labels is not None]
+
+    def in_memory(self) -> Hypergraph:
+        tables = {f"{level}s": self.table(level) for level in LEVELS}
+        return Hypergraph(self.index("hyperedge"), self.index("node"), metadata=self.metadata, **tables)
+
+
+def _as_index(values: ArrayLike) -> Indices:
+    index = np.asarray(values)
+    if index.ndim != 1 or (index.size and (index.dtype.kind not in "iu" or index.min() < 0)):
+        raise HedgerowError("Hyperedge and node indices must be flat arrays of whole numbers from 0 up.")
+    return read_only(index, np.int64)
+
+
+@attrs.frozen(eq=False, repr=False, slots=False)
+class Hypergraph(IncidenceStore):
+    """An immutable hypergraph in memory. Incidence `i` joins `hyperedge_index[i]` and `node_index[i]`.
+
+    >>> Hypergraph([0, 0, 1], [0, 1, 1], nodes=Table(3, labels=["x", "y", None]))
+    Hypergraph(3 nodes, 2 hyperedges, 3 incidences)
+    """
+
+    hyperedge_index: Indices = attrs.field(converter=_as_index)
+    node_index: Indices = attrs.field(converter=_as_index)
+    nodes: Table = attrs.field(kw_only=True)
+    hyperedges: Table = attrs.field(kw_only=True)
+    incidences: Table = attrs.field(kw_only=True)
+    metadata: Mapping[str, Any] = attrs.field(factory=dict, kw_only=True)
+
+    @nodes.default
+    def _bare_nodes(self) -> Table:
+        return Table(self.node_index.max(initial=-1) + 1)
+
+    @hyperedges.default
+    def _bare_hyperedges(self) -> Table:
+        return Table(self.hyperedge_index.max(initial=-1) + 1)
+
+    @incidences.default
+    def _bare_incidences(self) -> Table:
+        return Table(len(self.node_index))
+
+    def __attrs_post_init__(self) -> None:
+        for side in SIDES:
+            index = self.index(side)
+            if len(index) != self.incidences.count:
+                raise HedgerowError(f"{side}_index has {len(index)} entries for {self.incidences.count} incidences.")
+            if index.max(initial=-1) >= self.count(side):
+                raise HedgerowError(
+                    f"{side}_index refers to {side} {index.max()}, but there are only {self.count(side)}."
+                )
+
+    def __repr__(self) -> str:
+        return f"Hypergraph({', '.join(f'{self.count(level)} {level}s' for level in LEVELS)})"
+
+    @functools.cached_property
+    def _groupings(self) -> dict[Side, Grouping]:
+        return {}
+
+    def index(self, side: Side) -> Indices:
+        return self.node_index if side == "node" else self.hyperedge_index
+
+    def grouping(self, side: Side) -> Grouping:
+        if side not in self._groupings:
+            self._groupings[side] = Grouping.of(self.index(side), self.count(side))
+        return self._groupings[side]
+
+    def table(self, level: Level) -> Table:
+        return {"node": self.nodes, "hyperedge": self.hyperedges, "incidence": self.incidences}[level]
+
+    def in_memory(self) -> Hypergraph:
+        return self
+
+    def replace(self, level: Level, **changes: Any) -> Hypergraph:
+        """A copy with some fields of one level's table replaced."""
+        tables: dict[str, Any] = {f"{level}s": attrs.evolve(self.table(level), **changes)}
+        return attrs.evolve(self, **tables)
+
+    def dual(self) -> Hypergraph:
+        """The same incidences with nodes and hyperedges exchanged."""
+        return Hypergraph(
+            self.node_index,
+            self.hyperedge_index,
+            nodes=self.hyperedges,
+            hyperedges=self.nodes,
+            incidences=self.incidences,
+        )

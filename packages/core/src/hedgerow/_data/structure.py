@@ -1,0 +1,49 @@
+"""The two feature sets that need nothing but core: sizes, and which node is which."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .hashing import id_hashes, scramble
+from .store import SIDES, IncidenceStore
+from .table import Indices, Level, Matrix
+from .transform import FitContext, Transform
+
+
+def member_set_keys(hyperedge: Indices, node: Indices, count: int) -> NDArray[np.uint64]:
+    """A 64-bit key per hyperedge, equal for those with the same members."""
+    keys = np.zeros(count, np.uint64)
+    np.add.at(keys, hyperedge, scramble(node.astype(np.uint64), 0))
+    return keys
+
+
+class Sizes(Transform):
+    """For each incidence, the logarithm and the inverse of its hyperedge's size and of its node's degree."""
+
+    def features(self, store: IncidenceStore) -> Mapping[Level, Matrix]:
+        sizes = np.stack([store.grouping(side).sizes[store.index(side)] for side in SIDES], 1)
+        return {"incidence": np.hstack([np.log(sizes) / 2, 1 / sizes], dtype=np.float32)}
+
+
+class NodeIdentity(Transform):
+    """A sparse one-hot of the node, from which a model learns an embedding. Unseen nodes get zeros.
+
+    Args:
+        least_degree: Nodes in fewer hyperedges get zeros too, so that training meets that case.
+    """
+
+    def __init__(self, least_degree: int = 2) -> None:
+        self.least_degree = least_degree
+
+    def fit(self, store: IncidenceStore, context: FitContext) -> None:
+        frequent = store.grouping("node").sizes >= self.least_degree
+        self.state = {"keys": np.sort(id_hashes(store, "node", 0)[frequent].view(np.int64))}
+
+    def features(self, store: IncidenceStore) -> Mapping[Level, Matrix]:
+        from scipy.sparse import csr_array
+
+        keys, known = id_hashes(store, "node", 0).view(np.int64), self.state["keys"]
+        rows = np.flatnonzero(np.isin(keys, known))
+        entries = np.ones(len(rows), np.float32), (rows, np.searchsorted(known, keys[rows]))
+        return {"node": csr_array(entries, shape=(len(keys), max(len(known), 1)))}

@@ -1,0 +1,150 @@
+"""What is known about the nodes, the hyperedges or the incidences of a hypergraph."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .._errors import HedgerowError
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+Level = Literal["node", "hyperedge", "incidence"]
+LEVELS: tuple[Level, ...] = ("node", "hyperedge", "incidence")
+
+SPLITS = ("train", "valid", "test")
+TRAIN, VALID, TEST, NO_SPLIT = 0, 1, 2, -1
+
+Indices: TypeAlias = NDArray[np.integer[Any]]
+Matrix: TypeAlias = "NDArray[np.float32] | csr_array"
+
+
+def read_only(values: ArrayLike, dtype: Any = None) -> NDArray[Any]:
+    """A view that cannot be written through. The caller's own array stays writable."""
+    view = np.asarray(values, dtype=dtype).view()
+    view.flags.writeable = False
+    return view
+
+
+def _as_codes(codes: ArrayLike) -> NDArray[np.int32]:
+    return read_only(codes, np.int32)
+
+
+def _as_texts(texts: ArrayLike) -> NDArray[np.object_]:
+    return read_only(texts, object)
+
+
+@attrs.frozen(eq=False)
+class Categorical:
+    """A column of text: `categories[codes[i]]`, or a blank where the code is -1."""
+
+    codes: NDArray[np.int32] = attrs.field(converter=_as_codes)
+    categories: NDArray[np.object_] = attrs.field(converter=_as_texts)
+
+    @classmethod
+    def of(cls, values: ArrayLike) -> Categorical:
+        """Encode any values as text. None and NaN are blanks."""
+        import pandas as pd
+
+        codes, distinct = pd.factorize(np.asarray(values, dtype=object))
+        # Sorted, so that a code says nothing about the order of the rows.
+        categories, position = np.unique(np.array([str(v) for v in distinct], object), return_inverse=True)
+        return cls(np.append(position, -1)[codes], categories)
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: Indices) -> Categorical:
+        return Categorical(self.codes[rows], self.categories)
+
+    def texts(self) -> NDArray[np.object_]:
+        """One string per row, with None for blanks."""
+        return np.append(self.categories, np.array([None]))[self.codes]
+
+    def codes_in(self, categories: ArrayLike) -> NDArray[np.int32]:
+        """Each row's position among other categories, or -1 where it is blank or not among them."""
+        position = {text: code for code, text in enumerate(np.asarray(categories, dtype=object))}
+        return np.array([*(position.get(text, -1) for text in self.categories), -1], np.int32)[self.codes]
+
+
+# Numbers are float64 with NaN for blanks, and times are datetime64 with NaT.
+Column: TypeAlias = NDArray[Any] | Categorical
+
+
+def _as_matrix(features: Any) -> Matrix | None:
+    if features is None:
+        return None
+    if hasattr(features, "tocsr"):
+        from scipy.sparse import csr_array
+
+        return csr_array(features, dtype=np.float32)
+    return read_only(features, np.float32)
+
+
+def _as_labels(labels: Categorical | ArrayLike | None) -> Categorical | None:
+    return labels if labels is None or isinstance(labels, Categorical) else Categorical.of(labels)
+
+
+def _as_ids(ids: Mapping[str, ArrayLike]) -> Mapping[str, NDArray[np.object_]]:
+    return {name: _as_texts(texts) for name, texts in ids.items()}
+
+
+def _as_split(split: ArrayLike | None) -> NDArray[np.int8] | None:
+    return None if split is None else read_only(split, np.int8)
+
+
+@attrs.frozen(eq=False)
+class Table:
+    """The items of one level, a row each.
+
+    Attributes:
+        count: The number of items.
+        ids: The user's key columns by name, as text. Incidences have none of their own.
+        columns: Raw typed columns, which encoders turn into features.
+        attributes: Raw typed columns that are kept but never become features.
+        features: A ready numeric matrix, dense or sparse.
+        labels: What is to be predicted. Blanks are unlabelled.
+        label_name: The name of the column that held the labels.
+        split: A given split: 0 train, 1 valid, 2 test, -1 none.
+    """
+
+    count: int = attrs.field(converter=int)
+    ids: Mapping[str, NDArray[np.object_]] = attrs.field(factory=dict, converter=_as_ids, kw_only=True)
+    columns: Mapping[str, Column] = attrs.field(factory=dict, kw_only=True)
+    attributes: Mapping[str, Column] = attrs.field(factory=dict, kw_only=True)
+    features: Matrix | None = attrs.field(default=None, converter=_as_matrix, kw_only=True)
+    labels: Categorical | None = attrs.field(default=None, converter=_as_labels, kw_only=True)
+    label_name: str = attrs.field(default="label", kw_only=True)
+    split: NDArray[np.int8] | None = attrs.field(default=None, converter=_as_split, kw_only=True)
+
+    def __attrs_post_init__(self) -> None:
+        parts = {"labels": self.labels, "split": self.split, **self.ids, **self.columns, **self.attributes}
+        lengths = {name: len(part) for name, part in parts.items() if part is not None}
+        if self.features is not None:
+            if self.features.ndim != 2:
+                raise HedgerowError(f"Features must have two dimensions, not shape {self.features.shape}.")
+            values = self.features if isinstance(self.features, np.ndarray) else self.features.data
+            if not np.isfinite(values).all():
+                raise HedgerowError("The features hold NaN or infinite values. Replace them with numbers.")
+            lengths["features"] = self.features.shape[0]
+        for name, length in lengths.items():
+            if length != self.count:
+                raise HedgerowError(f"{name!r} has {length} rows, but there are {self.count} items.")
+
+    def take(self, rows: Indices) -> Table:
+        """The table of the given rows, in that order."""
+        return Table(
+            len(rows),
+            ids={name: texts[rows] for name, texts in self.ids.items()},
+            columns={name: column[rows] for name, column in self.columns.items()},
+            attributes={name: column[rows] for name, column in self.attributes.items()},
+            features=None if self.features is None else self.features[rows],
+            labels=None if self.labels is None else self.labels[rows],
+            label_name=self.label_name,
+            split=None if self.split is None else self.split[rows],
+        )

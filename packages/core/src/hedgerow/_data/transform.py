@@ -1,0 +1,46 @@
+"""The interface of what makes features before training."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from .store import IncidenceStore
+from .table import Level, Matrix
+
+
+@attrs.frozen(eq=False)
+class FitContext:
+    """What a transform may know about the run that it is fitted for.
+
+    Attributes:
+        level: The level whose labels are predicted.
+        split: For each item of that level: 0 train, 1 valid, 2 test, -1 none.
+        seed: The run's seed.
+    """
+
+    level: Level
+    split: NDArray[np.int8]
+    seed: int
+
+
+class Transform:
+    """Makes features. The constructor's keyword parameters are settings, reached as `NAME.parameter`.
+
+    A static transform needs only `features`. A fitted one also has `fit`, and keeps what it learned in
+    `state`, which is saved with the run: each value is a numeric array or JSON data.
+
+    `reads_test_labels` is for a benchmark whose protocol makes features from every label. `tune` hides them otherwise.
+    """
+
+    reads_test_labels: ClassVar[bool] = False
+    state: Mapping[str, Any] = {}
+
+    def fit(self, store: IncidenceStore, context: FitContext) -> None:
+        """Learn from the training data, once the split is known."""
+
+    def features(self, store: IncidenceStore) -> Mapping[Level, Matrix]:
+        """Columns to append to the features of some levels, for the training data or for new data."""
+        raise NotImplementedError

@@ -1,0 +1,1 @@
+"""Many runs at once: tuning and comparing."""

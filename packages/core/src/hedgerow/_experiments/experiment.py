@@ -1,0 +1,119 @@
+"""What a search and a comparison share: a folder that is taken up again only by the same experiment."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import attrs
+import filelock
+import numpy as np
+from scipy import sparse
+
+from .._data.store import Hypergraph
+from .._data.table import LEVELS
+from .._errors import HedgerowError
+from .._files import PathLike
+from .._runs.folder import RunFolder
+from .._training.resolve import Settings
+
+# With the seed, these decide what a run learns from and is scored on.
+PROTOCOL = (
+    "task",
+    "split",
+    "shares",
+    "valid_values",
+    "test_values",
+    "task.negatives",
+    "task.separator",
+    "task.decimal",
+)
+_OF_THE_MACHINE = ("device", "recompute", "memory_gb", "checkpoint_seconds")
+
+
+def portable(settings: Settings) -> dict[str, Any]:
+    """The settings that mean the same on any machine, as JSON data."""
+    return dict(json.loads(json.dumps({k: v for k, v in settings.flat().items() if k not in _OF_THE_MACHINE})))
+
+
+@contextmanager
+def quiet(name: str = "hedgerow") -> Iterator[None]:
+    """Keep a logger to its warnings, since each of many runs would announce itself."""
+    logger = logging.getLogger(name)
+    level = logger.level
+    logger.setLevel(max(level, logging.WARNING))
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
+
+
+def fingerprint(store: Hypergraph) -> str:
+    """A digest of the incidences and of all three tables."""
+    digest = hashlib.sha256()
+
+    def add(part: Any) -> None:
+        if attrs.has(type(part)):
+            add(attrs.astuple(part, recurse=False))
+        elif isinstance(part, Mapping):
+            add(tuple(part.items()))
+        elif sparse.issparse(part):
+            add((part.indptr, part.indices, part.data))
+        elif isinstance(part, tuple):
+            for item in part:
+                add(item)
+        elif isinstance(part, np.ndarray):
+            digest.update(json.dumps(part.tolist()).encode() if part.dtype == object else part.tobytes())
+        else:
+            digest.update(repr(part).encode())
+
+    add((store.hyperedge_index, store.node_index, *map(store.table, LEVELS)))
+    return digest.hexdigest()
+
+
+@contextmanager
+def experiment_folder(
+    path: PathLike, files: Sequence[str], definition: Mapping[str, Any], force: bool
+) -> Iterator[RunFolder]:
+    """Hold a folder against other processes, and refuse it if it was started with another definition.
+
+    Args:
+        path: The folder.
+        files: The names that the experiment writes. The first holds its definition.
+        definition: JSON data. It may have keys that the folder's lacks, but no other values.
+        force: Delete those files, and so start afresh.
+    """
+    folder = RunFolder(path)
+    lock = filelock.FileLock(folder.path / ".lock", blocking=False)
+    try:
+        folder.path.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except filelock.Timeout as error:
+        raise HedgerowError(f"Another process is at work in {folder.path}. Wait, or choose another --out.") from error
+    except OSError as error:
+        raise HedgerowError(f"Cannot write {folder.path}: {error.strerror or error}.") from error
+    try:
+        for name in reversed(files) if force else ():
+            (folder.path / name).unlink(missing_ok=True)
+        earlier = folder.read_json(files[0]) if folder.has(files[0]) else {}
+        if obstacle := _obstacle(earlier, definition, [name for name in files if folder.has(name)]):
+            raise HedgerowError(f"{folder.path} {obstacle}. Pass --force to start afresh, or another --out.")
+        folder.remove_partial_files()
+        folder.write_json(files[0], {**earlier, **definition})
+        yield folder
+    finally:
+        lock.release()
+
+
+def _obstacle(earlier: Mapping[str, Any], definition: Mapping[str, Any], present: Sequence[str]) -> str:
+    if present and "data" not in earlier:
+        return f"already holds a file called {present[0]}"
+    for key, value in definition.items():
+        if earlier.get(key, value) != value:
+            was = "other data" if key == "data" else f"{key} = {earlier[key]!r}, not {value!r}"
+            return f"was started with {was}"
+    return ""

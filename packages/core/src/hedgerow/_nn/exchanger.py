@@ -1,0 +1,72 @@
+"""The interface of a multiset-to-multiset function on segments, and how a model names one."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
+from torch import Tensor, nn
+
+from .._errors import PluginError
+from .._plugins import find, plugins
+from .segments import Segments
+
+
+class Exchanger(nn.Module):
+    """Maps the rows of each segment to as many rows, equivariantly and blind to other segments.
+
+    The constructor takes `width`, and `heads` and `dropout` if it declares them. Its other keyword
+    parameters are settings, reached as `exchanger.NAME`. The model normalises the input and adds the residual.
+    """
+
+    def forward(self, x: Tensor, segments: Segments) -> Tensor:
+        """`[incidences, width]` to the same shape, with rows in the same order."""
+        raise NotImplementedError
+
+
+def construct_exchanger(factory: Any, width: int, heads: int, dropout: float, **options: Any) -> Any:
+    declared = inspect.signature(factory).parameters
+    offered = {name: value for name, value in {"heads": heads, "dropout": dropout}.items() if name in declared}
+    return factory(width=width, **offered, **options)
+
+
+@attrs.frozen
+class ExchangerChoice:
+    """A registered exchanger's name with its settings: the type of a model's `exchanger` setting."""
+
+    name: str
+    options: Mapping[str, Any] = attrs.field(factory=dict)
+
+    def build(self, width: int, *, heads: int = 1, dropout: float = 0.0) -> Exchanger:
+        factory = find("exchangers", self.name)
+        culprit = f"The exchanger {self.name!r} of plugin {plugins('exchangers')[self.name].plugin!r}"
+        if "width" not in inspect.signature(factory).parameters:
+            raise PluginError(f"{culprit} must take `width`.")
+        exchanger = construct_exchanger(factory, width, heads, dropout, **self.options)
+        if not isinstance(exchanger, Exchanger):
+            raise PluginError(f"{culprit} must be a subclass of hedgerow.Exchanger.")
+        exchanger.register_forward_hook(_ShapeCheck(culprit))
+        return exchanger
+
+
+@attrs.frozen
+class _ShapeCheck:
+    """Without this, a pooled output would fail far from its cause, or broadcast silently."""
+
+    culprit: str
+
+    def __call__(self, module: nn.Module, inputs: tuple[Any, ...], output: Any) -> None:
+        if inputs and getattr(output, "shape", None) != inputs[0].shape:
+            given = tuple(output.shape) if isinstance(output, Tensor) else type(output).__name__
+            raise PluginError(f"{self.culprit} must return its input's shape {tuple(inputs[0].shape)}, not {given}.")
+
+
+def _as_choice(choice: ExchangerChoice | str | None) -> ExchangerChoice | None:
+    return ExchangerChoice(choice) if isinstance(choice, str) else choice
+
+
+def exchanger_field(default: str | None) -> Any:
+    """An attrs field for an `ExchangerChoice`, which also takes a plain name."""
+    return attrs.field(default=default, converter=_as_choice, metadata={"exchanger": True})

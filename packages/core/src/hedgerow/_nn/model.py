@@ -1,0 +1,103 @@
+"""The interface of a model: from a batch to states."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import attrs
+from torch import Tensor, nn
+
+from .._data.store import IncidenceStore
+from .._data.table import LEVELS, Level
+from .batch import Batch, Virtual
+
+
+@attrs.frozen(kw_only=True)
+class Schema:
+    """What a model must know about the data to be built.
+
+    Attributes:
+        features: The feature width of each level that has features.
+        level: The level whose items are predicted.
+        counts: The number of items at each level in the training data.
+    """
+
+    features: Mapping[Level, int]
+    level: Level
+    counts: Mapping[Level, int] = attrs.field(factory=dict)
+
+    @classmethod
+    def of(cls, store: IncidenceStore, level: Level) -> Schema:
+        """The schema of a store's ready features, as `Batch.of` passes them on."""
+        widths = {at: x.shape[1] for at in LEVELS if (x := store.table(at).features) is not None}
+        return cls(features=widths, level=level, counts={at: store.count(at) for at in LEVELS})
+
+
+@attrs.define(eq=False, kw_only=True)
+class States:
+    """A model's rows at one or more levels, virtual items last, and any loss of its own."""
+
+    node: Tensor | None = None
+    hyperedge: Tensor | None = None
+    incidence: Tensor | None = None
+    loss: Tensor | None = None
+
+    def at(self, level: Level) -> Tensor | None:
+        return {"node": self.node, "hyperedge": self.hyperedge, "incidence": self.incidence}[level]
+
+
+class Model(nn.Module):
+    """Maps a `Batch` to `States`. It is built as `Model(schema, settings)`.
+
+    Attributes:
+        Settings: An attrs class of the model's settings, whose fields `--set` reaches.
+        width: The width of its states.
+        levels: The levels at which it gives states.
+        virtual: The virtual incidences that it needs.
+        takes_sparse: Whether it accepts `SparseFeatures`. Otherwise it gets dense tensors.
+        tied: Whether it works only on the nodes and hyperedges that it was trained on.
+        hops: How many exchanges away an output can be affected, or None if it cannot be sampled.
+        recompute: Set when memory is short. A model may then redo work instead of storing it.
+    """
+
+    Settings: ClassVar[type[Any]] = attrs.make_class("NoSettings", [], frozen=True)
+    width: int
+    levels: tuple[Level, ...] = ("node",)
+    virtual: Virtual = Virtual()
+    takes_sparse: bool = False
+    tied: bool = False
+    hops: int | None = None
+    recompute: bool = False
+
+    def forward(self, batch: Batch) -> States:
+        raise NotImplementedError
+
+    def default_readout(self, level: Level) -> str:
+        if level in self.levels:
+            return "direct"
+        if level == "incidence":
+            return "join"
+        return "virtual" if "incidence" in self.levels and getattr(self.virtual, level) else "pool"
+
+    def head(self, width: int, outputs: int) -> nn.Module:
+        """The last map, from the rows read out to the task's outputs."""
+        return nn.Linear(width, outputs)
+
+    def stored_bytes(self, batch: Batch, itemsize: int) -> int:
+        """About how much a training step keeps for its backward pass without `recompute`."""
+        return 0
+
+    def compute_path(self, batch: Batch) -> str:
+        """Which kernels this batch will run on, for the log."""
+        return "plain PyTorch"
+
+    @classmethod
+    def search_space(cls, level: Level) -> Mapping[str, Any]:
+        """What `tune` varies by default: for each setting a range, as "1..10" or "1e-4..1e-2 log", or a list."""
+        rates = {"dropout", "input_dropout"} & attrs.fields_dict(cls.Settings).keys()
+        return {"lr": "3e-4..3e-2 log", **dict.fromkeys(sorted(rates), "0..0.8")}
+
+    def attention(self, batch: Batch, rows: Tensor, asking: Tensor) -> Tensor | None:
+        """Among the incidence `rows` of one whole hyperedge, the weights `[asking, rows]` of `rows[asking]`."""
+        return None

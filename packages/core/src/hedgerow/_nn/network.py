@@ -1,0 +1,30 @@
+"""A model, its readout and its head as one module."""
+
+from __future__ import annotations
+
+import attrs
+from torch import Tensor, nn
+
+from .._plugins import find
+from .batch import Batch
+from .model import Model, Schema
+from .readouts import Readout
+
+
+class Network(nn.Module):
+    """Maps a `Batch` to `outputs` numbers for each item of `schema.level`, and the model's own loss or None."""
+
+    def __init__(self, model: Model, schema: Schema, outputs: int, readout: Readout | None = None) -> None:
+        super().__init__()
+        self.model = model
+        self.readout: Readout = readout or find("readouts", model.default_readout(schema.level))(schema, model)
+        self.head = model.head(self.readout.width, outputs)
+
+    def read(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
+        """The rows before the head, and the model's own loss."""
+        states = self.model(attrs.evolve(batch, read=self.readout.rows(batch)))
+        return self.readout(states, batch), states.loss
+
+    def forward(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
+        rows, own_loss = self.read(batch)
+        return self.head(rows), own_loss

@@ -1,0 +1,92 @@
+"""The one sparse product behind every sum over segments, and its transpose for the gradient."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor
+
+if TYPE_CHECKING:
+    from .segments import Segments
+
+_ROWS_PER_CHUNK = 4096
+
+
+def gather_sum(
+    y: Tensor, target: Segments | None, source: Segments | None, weights: Tensor | None = None, mean: bool = False
+) -> Tensor:
+    """out[t] = Σ weights[i] · y[source of i] over the rows i of target t, or with `mean` their average.
+
+    None stands for the grouping in which every row is alone: with it as the source this is a plain sum,
+    and with it as the target a broadcast.
+    """
+    expected = source.count if source else len(target.index) if target else 0
+    if len(y) != expected:
+        raise ValueError(
+            f"Expected {expected} rows, one for each {'segment' if source else 'incidence'}, not {len(y)}."
+        )
+    if not (torch.is_grad_enabled() and (y.requires_grad or (weights is not None and weights.requires_grad))):
+        return _product(y, weights, target, source, mean)
+    out: Tensor = _GatherSum.apply(y, weights, target, source, mean)  # type: ignore[no-untyped-call]
+    return out
+
+
+def _divisors(segments: Segments, like: Tensor) -> Tensor:
+    """The segments' sizes, shaped to divide a row for each. float16 could not hold them."""
+    dtype = torch.float32 if like.dtype == torch.float16 else like.dtype
+    sizes = segments.cached(("divisors", dtype), lambda: segments.sizes.clamp(min=1).to(dtype))
+    return sizes.view(-1, *[1] * (like.ndim - 1))
+
+
+class _GatherSum(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any, y: Tensor, weights: Tensor | None, target: Segments | None, source: Segments | None, mean: bool
+    ) -> Tensor:
+        ctx.target, ctx.source, ctx.mean = target, source, mean
+        ctx.save_for_backward(y if ctx.needs_input_grad[1] else None, weights)
+        return _product(y, weights, target, source, mean)
+
+    @staticmethod
+    def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
+        y, weights = ctx.saved_tensors
+        if ctx.mean:
+            d_out = (d_out / _divisors(ctx.target, d_out)).to(d_out.dtype)
+        d_y = gather_sum(d_out, ctx.source, ctx.target, weights) if ctx.needs_input_grad[0] else None
+        d_weights = None
+        if ctx.needs_input_grad[1]:
+            chunks = zip(*(side.index.split(_ROWS_PER_CHUNK) for side in (ctx.target, ctx.source)), strict=True)
+            products = (d_out.index_select(0, t) * y.index_select(0, s) for t, s in chunks)
+            d_weights = torch.cat([p.unsqueeze(-1).flatten(weights.ndim).sum(-1) for p in products])
+        return d_y, d_weights, None, None, None
+
+
+def _product(y: Tensor, weights: Tensor | None, target: Segments | None, source: Segments | None, mean: bool) -> Tensor:
+    if target is None:
+        assert source is not None
+        return y.index_select(0, source.index)
+    picks = target.order if source is None else source.index.index_select(0, target.order)
+    if weights is not None:
+        weights = weights.index_select(0, target.order)
+        if weights.ndim == 2:
+            heads = [_sum_bags(y[:, h], picks, target, w, mean) for h, w in enumerate(weights.T)]
+            return torch.stack(heads, 1)
+    return _sum_bags(y, picks, target, weights, mean)
+
+
+def _sum_bags(y: Tensor, picks: Tensor, target: Segments, weights: Tensor | None, mean: bool) -> Tensor:
+    shape = (target.count, *y.shape[1:])
+    if y.numel() == 0:
+        return y.new_zeros(shape)
+    # `embedding_bag` adds bfloat16 up in float32, but it would round the weights, and float16 could overflow.
+    as_it_is = y.dtype == torch.bfloat16 and weights is None
+    dtype = y.dtype if as_it_is else torch.promote_types(y.dtype, torch.float32)
+    table = y.detach().reshape(len(y), math.prod(shape[1:])).to(dtype).contiguous()
+    scales = None if weights is None else weights.detach().to(dtype).contiguous()
+    sums = torch.embedding_bag(table, picks, target.offsets, per_sample_weights=scales, include_last_offset=True)[0]
+    if mean:
+        sums /= _divisors(target, sums)
+    # In place rather than as a view, which autograd would not let the caller modify.
+    return sums.resize_(shape).to(y.dtype)

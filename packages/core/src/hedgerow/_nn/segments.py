@@ -1,0 +1,125 @@
+"""One grouping of a batch's rows, with the reductions over it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from typing import Any, Literal, TypeVar
+
+import torch
+from torch import Tensor
+
+from .._errors import HedgerowError
+from .reductions import gather_sum
+
+Backend = Literal["torch", "scatter"]
+Reduction = Literal["sum", "mean", "max"]
+T = TypeVar("T")
+
+
+class Segments:
+    """Rows grouped by `index`: the incidences of each hyperedge, or of each node.
+
+    Reductions take `[rows, ...]` and give `[count, ...]`, with zeros for empty segments. They add up in
+    float32 or wider, in a fixed order and without atomics, so values and gradients repeat exactly.
+
+    Attributes:
+        index: The segment of each row.
+        count: The number of segments, empty ones included.
+        order: The rows, sorted by segment.
+        offsets: Segment `s` is `order[offsets[s]:offsets[s + 1]]`.
+        sizes: The rows that each segment has here.
+        true_sizes: The rows that each segment had before sampling.
+        backend: "scatter" reduces with torch-scatter's `segment_csr` instead of torch's own operators.
+    """
+
+    def __init__(
+        self,
+        index: Tensor,
+        count: int | None = None,
+        *,
+        true_sizes: Tensor | None = None,
+        backend: Backend = "torch",
+    ) -> None:
+        self.index = index.long()
+        self.sizes = torch.bincount(self.index, minlength=count or 0)
+        self.count = len(self.sizes)
+        if count is not None and self.count > count:
+            raise HedgerowError(f"A row belongs to segment {self.count - 1}, but there are only {count}.")
+        self.order = torch.argsort(self.index, stable=True)
+        self.offsets = torch.cat([self.sizes.new_zeros(1), self.sizes.cumsum(0)])
+        self.true_sizes = self.sizes if true_sizes is None else true_sizes
+        self.backend = backend
+        self._cache: dict[Hashable, Any] = {}
+
+    def __repr__(self) -> str:
+        return f"Segments({len(self.index)} rows in {self.count} segments)"
+
+    def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Something derived from this grouping alone, such as a kernel's plan, computed once."""
+        if key not in self._cache:
+            with torch.inference_mode(False):  # it may be saved for a later backward pass
+                self._cache[key] = compute()
+        result: T = self._cache[key]
+        return result
+
+    def sum(self, x: Tensor) -> Tensor:
+        if self.backend == "scatter":
+            return self._segment_csr(x, "sum")
+        return gather_sum(x, self, None)
+
+    def mean(self, x: Tensor) -> Tensor:
+        if self.backend == "scatter":
+            return self._segment_csr(x, "mean")
+        return gather_sum(x, self, None, mean=True)
+
+    def max(self, x: Tensor) -> Tensor:
+        """The largest value. Rows that tie share its gradient, so that their order does not matter."""
+        top = self._top(x.detach())
+        tied = x == self.broadcast(top)
+        through_ties = self.sum(_widened(torch.where(tied, x - x.detach(), 0)))
+        return top + (through_ties / self.sum(tied.float()).clamp(min=1)).to(x.dtype)
+
+    def softmax(self, x: Tensor) -> Tensor:
+        """Softmax over the rows of each segment: `[rows, ...]` to the same shape."""
+        scores = _widened(x)
+        weights = (scores - self.broadcast(self._top(scores.detach()))).exp()
+        return (weights / self.broadcast(self.sum(weights))).to(x.dtype)
+
+    def broadcast(self, y: Tensor) -> Tensor:
+        """Give each row its segment's value: `[count, ...]` to `[rows, ...]`."""
+        return gather_sum(y, None, self)
+
+    def gather_sum(self, y: Tensor, source: Segments, weights: Tensor | None = None) -> Tensor:
+        """`sum(weights * source.broadcast(y))`, without a tensor of a row per incidence.
+
+        `by_hyperedge.gather_sum(x, by_node)` sums the members of each hyperedge. The weights are `[rows]`,
+        or `[rows, heads]` where `y` is `[source.count, heads, width]`.
+        """
+        return gather_sum(y, self, source, weights)
+
+    def gather_mean(self, y: Tensor, source: Segments) -> Tensor:
+        """`mean(source.broadcast(y))`, fused as `gather_sum` is."""
+        return gather_sum(y, self, source, mean=True)
+
+    def reduce(self, x: Tensor, how: Reduction) -> Tensor:
+        return {"sum": self.sum, "mean": self.mean, "max": self.max}[how](x)
+
+    def _top(self, x: Tensor) -> Tensor:
+        if self.backend == "scatter":
+            return self._segment_csr(x, "max")
+        index = self.index.view(-1, *[1] * (x.ndim - 1)).expand_as(x)
+        return x.new_zeros(self.count, *x.shape[1:]).scatter_reduce_(0, index, x, "amax", include_self=False)
+
+    def _segment_csr(self, x: Tensor, how: Reduction) -> Tensor:
+        try:
+            from torch_scatter import segment_csr
+        except ImportError as error:
+            raise HedgerowError(
+                "The back end 'scatter' needs torch-scatter, the extra [scatter] of hedgerow-core."
+            ) from error
+        reduced: Tensor = segment_csr(_widened(x)[self.order], self.offsets, reduce=how)
+        return reduced.to(x.dtype)
+
+
+def _widened(x: Tensor) -> Tensor:
+    return x.to(torch.promote_types(x.dtype, torch.float32))

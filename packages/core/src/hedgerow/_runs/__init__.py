@@ -1,0 +1,1 @@
+"""A trained run: its folder, and what can be asked of it."""

@@ -1,0 +1,1 @@
+"""What is learned from labels: the interface, classification, multi-label and regression."""

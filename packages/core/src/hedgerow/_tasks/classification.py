@@ -1,0 +1,95 @@
+"""One class per item, at any of the three levels."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from numpy.typing import NDArray
+from torch import Tensor
+
+from .._data.table import Categorical
+from .._errors import HedgerowError
+from .scores import best_temperature, f1_scores
+from .task import Task
+
+
+class Classification(Task):
+    """Cross-entropy over the classes seen in training. A class met only later counts as a wrong answer.
+
+    Args:
+        balance: Weight each class in the loss by one minus its share of the training labels.
+    """
+
+    selection = "micro_f1"
+
+    def __init__(self, balance: bool = False) -> None:
+        self.balance = balance
+
+    def fit(self, labels: Categorical) -> None:
+        classes, counts = np.unique(labels.codes, return_counts=True)
+        names = labels.categories[classes]
+        if len(names) < 2:
+            raise HedgerowError(
+                f"Every training label is {names[0]!r}, so there is nothing to learn. Label at least two classes."
+            )
+        order = np.argsort(names)
+        shares = (counts / counts.sum())[order]
+        self.state = {"classes": names[order].tolist(), "shares": shares.tolist(), "temperature": 1.0}
+
+    @property
+    def outputs(self) -> int:
+        return len(self.state["classes"])
+
+    def targets(self, labels: Categorical) -> Tensor:
+        unseen = sorted(set(labels.categories) - set(self.state["classes"]))
+        return torch.tensor(labels.codes_in([*self.state["classes"], *unseen]), dtype=torch.int64)
+
+    def as_inputs(self, targets: Tensor) -> Tensor:
+        return (targets[:, None] == torch.arange(self.outputs, device=targets.device)).float()
+
+    def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        weights = 1 - outputs.new_tensor(self.state["shares"]) if self.balance else None
+        return F.cross_entropy(outputs, targets.where(targets < self.outputs, -1), weights, ignore_index=-1)
+
+    def metrics(self, outputs: Tensor, targets: Tensor) -> dict[str, float]:
+        predicted = outputs.argmax(1)
+        classes = max(self.outputs, int(targets.max()) + 1)
+        hits, given, true = (x.bincount(minlength=classes) for x in (targets[predicted == targets], predicted, targets))
+        return f1_scores(hits, given, true)
+
+    def calibrate(self, outputs: Tensor, targets: Tensor) -> None:
+        seen = targets < self.outputs
+        if not seen.any():
+            return
+        logits, targets = outputs[seen], targets[seen]
+        self.state["temperature"] = best_temperature(
+            lambda t, smoothing: F.cross_entropy(logits / t, targets, label_smoothing=smoothing), len(targets)
+        )
+
+    def predictions(
+        self, outputs: Tensor, *, top_k: int = 1, all_probabilities: bool = False
+    ) -> Mapping[str, NDArray[np.generic]]:
+        probabilities = (outputs / self.state["temperature"]).softmax(1)
+        classes = np.array(self.state["classes"], dtype=object)
+        best = outputs.argsort(dim=1, descending=True, stable=True)[:, :top_k]
+        columns: dict[str, NDArray[np.generic]] = {}
+        for rank, choice in enumerate(best.T, 1):
+            suffix = f"_{rank}" if rank > 1 else ""
+            columns[f"prediction{suffix}"] = classes[choice.numpy()]
+            columns[f"probability{suffix}"] = probabilities.gather(1, choice[:, None])[:, 0].numpy()
+        if all_probabilities:
+            columns |= {f"probability[{name}]": p.numpy() for name, p in zip(classes, probabilities.T, strict=True)}
+        return columns
+
+
+class NodeClassification(Classification):
+    level = "node"
+
+
+class HyperedgeClassification(Classification):
+    level = "hyperedge"
+
+
+class IncidenceClassification(Classification):
+    level = "incidence"

@@ -1,0 +1,112 @@
+"""A set of classes per item, at any of the three levels."""
+
+import ast
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from numpy.typing import NDArray
+from torch import Tensor
+
+from .._data.table import Categorical
+from .._errors import HedgerowError
+from .scores import best_binary_temperature, f1_scores
+from .task import Task
+
+_EMPTY_SET = "[]"
+_USUAL_SEPARATORS = ";,|"
+
+
+class MultiLabel(Task):
+    """A yes or no for each class seen in training. A class met only later counts as missed.
+
+    A label is `a;b` or a list such as `['a', 'b']`. The empty set is `[]` or a lone separator: a blank is unlabelled.
+
+    Args:
+        separator: What stands between the classes of a label.
+    """
+
+    selection = "micro_f1"
+
+    def __init__(self, separator: str = ";") -> None:
+        if not separator:
+            raise HedgerowError("The setting task.separator is empty. Give the text that stands between classes.")
+        self.separator = separator
+
+    def fit(self, labels: Categorical) -> None:
+        texts = labels.categories[np.unique(labels.codes)]
+        if not any(self.separator in text or _is_list(text) for text in texts):
+            for text, rival in ((text, rival) for text in texts for rival in _USUAL_SEPARATORS if rival in text):
+                raise HedgerowError(
+                    f"No training label holds the separator {self.separator!r}, but {text!r} holds {rival!r}. "
+                    f"Pass --set 'task.separator={rival}'."
+                )
+        sets = set(map(self._classes, texts))
+        if len(sets) < 2:
+            raise HedgerowError(f"Every training label is {texts[0]!r}, so there is nothing to learn.")
+        self.state = {"classes": sorted(frozenset().union(*sets)), "temperature": 1.0}
+
+    def _classes(self, text: str) -> frozenset[str]:
+        try:
+            parts = ast.literal_eval(text) if _is_list(text) else text.split(self.separator)
+        except (ValueError, TypeError, SyntaxError) as error:
+            raise HedgerowError(
+                f"The label {text!r} is not a list such as ['a', 'b']. Quote its classes, or remove the brackets."
+            ) from error
+        return frozenset(str(part).strip() for part in parts) - {""}
+
+    @property
+    def outputs(self) -> int:
+        return len(self.state["classes"])
+
+    def targets(self, labels: Categorical) -> Tensor:
+        """A column for each class seen in training, then one for each of the others."""
+        sets = [self._classes(text) for text in labels.categories]
+        unseen = sorted(frozenset().union(*sets).difference(self.state["classes"]))
+        column = {name: place for place, name in enumerate([*self.state["classes"], *unseen])}
+        by_code = np.zeros((len(sets) + 1, len(column)), bool)
+        for code, names in enumerate(sets):
+            by_code[code, [column[name] for name in names]] = True
+        return torch.from_numpy(by_code[labels.codes])
+
+    def as_inputs(self, targets: Tensor) -> Tensor:
+        return targets[:, : self.outputs].float()
+
+    def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        return F.binary_cross_entropy_with_logits(outputs, self.as_inputs(targets))
+
+    def metrics(self, outputs: Tensor, targets: Tensor) -> dict[str, float]:
+        predicted = F.pad(outputs > 0, (0, targets.shape[1] - self.outputs))
+        scores = f1_scores((predicted & targets).sum(0), predicted.sum(0), targets.sum(0))
+        return {**scores, "exact_match": int((predicted == targets).all(1).sum()) / len(targets)}
+
+    def calibrate(self, outputs: Tensor, targets: Tensor) -> None:
+        self.state["temperature"] = best_binary_temperature(outputs, self.as_inputs(targets))
+
+    def predictions(
+        self, outputs: Tensor, *, top_k: int = 1, all_probabilities: bool = False
+    ) -> Mapping[str, NDArray[np.generic]]:
+        """`probability` is that of the whole set, if the classes are independent."""
+        logits, classes = outputs / self.state["temperature"], np.array(self.state["classes"], dtype=object)
+        sets = [self.separator.join(classes[chosen]) or _EMPTY_SET for chosen in (logits > 0).numpy()]
+        columns = {"prediction": np.array(sets, dtype=object), "probability": logits.abs().sigmoid().prod(1).numpy()}
+        if all_probabilities:
+            columns |= {f"probability[{name}]": p.numpy() for name, p in zip(classes, logits.sigmoid().T, strict=True)}
+        return columns
+
+
+def _is_list(text: str) -> bool:
+    return text.startswith("[") and text.endswith("]")
+
+
+class NodeMultiLabel(MultiLabel):
+    level = "node"
+
+
+class HyperedgeMultiLabel(MultiLabel):
+    level = "hyperedge"
+
+
+class IncidenceMultiLabel(MultiLabel):
+    level = "incidence"

@@ -1,0 +1,1 @@
+"""From settings and a store to trained weights."""

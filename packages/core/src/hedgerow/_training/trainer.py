@@ -1,0 +1,183 @@
+"""The full-batch training loop, with selection on validation and early stopping."""
+
+from __future__ import annotations
+
+import copy
+import math
+import statistics
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import attrs
+import torch
+from torch import Tensor, nn
+
+from .._errors import DivergedError
+from .examples import Examples, Question
+from .optimizer import Optimizer
+from .pipeline import Pipeline, seeded
+
+_WARM_UP_SHARE = 0.05
+
+
+@attrs.frozen
+class Progress:
+    """Where training stands after an epoch.
+
+    Attributes:
+        epoch: The epoch just finished, counted from 1.
+        epochs: The most that will run.
+        loss: Its training loss.
+        metric: The name of the validation score.
+        score: The latest validation score, if there is one yet.
+        best_score: The score of the weights that would be kept now.
+        best_epoch: Their epoch.
+    """
+
+    epoch: int
+    epochs: int
+    loss: float
+    metric: str
+    score: float | None
+    best_score: float | None
+    best_epoch: int
+
+
+class Trainer:
+    """Trains a pipeline's network. Each epoch seeds its own randomness, so a resumed run repeats exactly."""
+
+    def __init__(self, pipeline: Pipeline, examples: Examples) -> None:
+        self.examples, self.task = examples, pipeline.task
+        self.settings, self.device = pipeline.settings.training, examples.batch.device
+        self.network = pipeline.network.to(self.device)
+        self.judged = copy.deepcopy(self.network) if self.settings.averaging else self.network
+        self.optimizer = Optimizer(self.network, self.settings.weight_decay, self.settings.optimizer == "muon")
+        self.history: list[dict[str, float]] = []
+        self.best_epoch = 0
+        self.best_weights = _copy_of_weights(self.judged)
+
+    def fit(self, on_epoch: Callable[[Progress], None] | None, save_checkpoint: Callable[[Trainer], None]) -> None:
+        """Train to the end, and leave the best weights in the network."""
+        saved_at = time.monotonic()
+        while not self._is_finished():
+            self._run_epoch(len(self.history) + 1)
+            if self._is_finished() or time.monotonic() - saved_at >= self.settings.checkpoint_seconds:
+                save_checkpoint(self)
+                saved_at = time.monotonic()
+            if on_epoch:
+                on_epoch(self._progress())
+        self.network.load_state_dict(self.best_weights)
+
+    @property
+    def seconds_per_step(self) -> float:
+        """The median step, leaving out the first, which compiles kernels and claims memory."""
+        return statistics.median(row["seconds"] for row in self.history[1:] or self.history)
+
+    def _is_finished(self) -> bool:
+        done, patience = len(self.history), self.settings.patience
+        return done >= self.settings.epochs or (0 < patience <= done - self.best_epoch and self.best_epoch > 0)
+
+    def _run_epoch(self, epoch: int) -> None:
+        started = time.perf_counter()
+        with seeded(self.settings.seed, epoch, self.device):
+            loss = self._step(epoch)
+        row = {"epoch": epoch, "loss": loss, "seconds": time.perf_counter() - started}
+        if not math.isfinite(loss):
+            cause = "Check the features for huge values." if epoch == 1 else f"Set lr below {self.settings.lr:g}."
+            raise DivergedError(f"Training diverged: the loss is {loss} in epoch {epoch}. {cause}")
+        self.history.append(row)
+        is_due = epoch % self.settings.validate_every == 0 or epoch == self.settings.epochs
+        if is_due and self.examples.validation:
+            row |= self._validate(self.examples.validation)
+        if is_due and (not self.best_epoch or self._rank(row) > self._rank(self.history[self.best_epoch - 1])):
+            self.best_epoch, self.best_weights = epoch, _copy_of_weights(self.judged)
+
+    def _rank(self, row: Mapping[str, float]) -> tuple[float, ...]:
+        """By validation score, then by validation loss. With no validation items, the latest is best."""
+        if not self.examples.validation:
+            return (row["epoch"],)
+        return row[f"valid_{self.task.selection}"], -row["valid_loss"]
+
+    def _step(self, epoch: int) -> float:
+        question = self.examples.draw()
+        self.network.train()
+        with self._autocast():
+            outputs, own_loss = question.ask(self.network)
+        loss = self.task.loss(outputs.float(), question.targets)
+        if own_loss is not None:
+            loss = loss + own_loss
+        loss.backward()
+        self.optimizer.step(self._learning_rate(epoch))
+        if self.settings.averaging:
+            self._average(epoch)
+        return loss.item()
+
+    def _learning_rate(self, epoch: int) -> float:
+        if self.settings.schedule == "constant":
+            return self.settings.lr
+        warm_up = min(1.0, epoch / (_WARM_UP_SHARE * self.settings.epochs))
+        return self.settings.lr * warm_up * (1 + math.cos(math.pi * (epoch - 1) / self.settings.epochs)) / 2
+
+    @torch.no_grad()
+    def _average(self, epoch: int) -> None:
+        decay = min(self.settings.averaging, (epoch - 1) / (epoch + 3))  # forget the initial weights quickly
+        for mean, weight in zip(self.judged.parameters(), self.network.parameters(), strict=True):
+            mean.lerp_(weight, 1 - decay)
+        for copied, buffer in zip(self.judged.buffers(), self.network.buffers(), strict=True):
+            copied.copy_(buffer)
+
+    @torch.no_grad()
+    def _validate(self, question: Question) -> dict[str, float]:
+        self.judged.eval()
+        with self._autocast():
+            outputs, targets = question.ask(self.judged)[0].float(), question.targets
+        scores = {
+            "loss": float(self.task.loss(outputs, targets).nan_to_num()),
+            **self.task.metrics(outputs, targets),
+        }
+        return {f"valid_{name}": score for name, score in scores.items()}
+
+    def _autocast(self) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.settings.precision == "bfloat16")
+
+    def _progress(self) -> Progress:
+        key, last = f"valid_{self.task.selection}", self.history[-1]
+        recent = reversed(self.history[-self.settings.validate_every :])
+        score = next((row[key] for row in recent if key in row), None)
+        best = self.history[self.best_epoch - 1].get(key) if self.best_epoch else None
+        return Progress(
+            len(self.history),
+            self.settings.epochs,
+            last["loss"],
+            self.task.selection,
+            score,
+            best,
+            self.best_epoch,
+        )
+
+    def state(self) -> dict[str, Any]:
+        """All that is needed to carry on: JSON data with tensors among its values."""
+        return {
+            "history": self.history,
+            "best_epoch": self.best_epoch,
+            "weights": self.network.state_dict(),
+            "average": self.judged.state_dict() if self.settings.averaging else None,
+            "best_weights": self.best_weights,
+            "moments": self.optimizer.moments,
+        }
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        self.history, self.best_epoch, self.best_weights = (
+            state["history"],
+            state["best_epoch"],
+            state["best_weights"],
+        )
+        self.network.load_state_dict(state["weights"])
+        if state["average"]:
+            self.judged.load_state_dict(state["average"])
+        self.optimizer.restore(state["moments"])
+
+
+def _copy_of_weights(network: nn.Module) -> dict[str, Tensor]:
+    return {name: weight.clone() for name, weight in network.state_dict().items()}
