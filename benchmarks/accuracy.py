@@ -18,7 +18,7 @@ def processor_seconds() -> float:
 
 def result(name: str, seed: int, arguments: list[str], out: Path) -> dict[str, float]:
     """One run's scores. They are kept, so that a stopped benchmark carries on where it was."""
-    folder = out / "_".join([name, *(argument.strip("-") for argument in arguments), str(seed)])
+    folder = out / "_".join([Path(name).stem, *(argument.strip("-") for argument in arguments), str(seed)])
     record = folder / "benchmark.json"
     if not record.exists():
         started, used = time.perf_counter(), processor_seconds()

@@ -141,7 +141,7 @@ def test_no_scored_set_is_in_the_structure_that_scores_it(teams, monkeypatch):
     run = hedgerow.train(data, **TASK, epochs=3)
     assert set(run.predict()["split"]) == {"train", "valid", "test", "unused"}
     run.predict(data)
-    run.evaluate(hypergraph(teams[:10]))
+    run.evaluate(hypergraph(teams))
     assert len(calls) > 15
     assert not any(calls)
 

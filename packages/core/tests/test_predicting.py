@@ -101,3 +101,41 @@ def test_a_tied_model_refuses_new_items(run):
     run.network.model.tied = True
     with pytest.raises(HedgerowError, match="tied to the hypergraph"):
         run.predict(table(("new", "p1", None)))
+
+
+def test_evaluate_leaves_out_what_the_run_learned_from(planted, caplog):
+    data = planted("node").replace("node", labels=np.random.default_rng(0).choice(["x", "y"], 120))
+    run = hedgerow.train(data, model="toy")
+    assert run.evaluate(data) == run.metrics["test"]
+    assert "Left out 102 labelled nodes" in caplog.text
+    with pytest.raises(HedgerowError, match="trained or validated on all"):
+        run.evaluate(data.replace("node", labels=np.where(run.split == 2, None, "x")))
+
+
+def test_a_table_without_keys_is_recognised_when_it_comes_again(planted):
+    def weeks(*seeds):
+        nodes = np.concatenate([planted("node", hyperedges=20, seed=seed).node_index for seed in seeds])
+        return Hypergraph(np.arange(len(nodes)) // 4, nodes, nodes=planted("node").nodes)
+
+    def rows(history, new):
+        return join(history, new)[1]["hyperedge"].tolist()
+
+    history, _ = join(weeks(1), weeks(2))
+    assert rows(history, weeks(2)) == list(range(20, 40))
+    assert rows(history, weeks(1, 2, 3)) == list(range(60))
+    assert rows(history, weeks(3)) == list(range(40, 60))
+    one_basket_again = Hypergraph([0] * 4, history.node_index[:4], nodes=history.nodes)
+    assert rows(history, one_basket_again) == [40]
+
+
+def test_replaced_labels_and_strange_classes_are_reported(run, caplog):
+    run.append(table(("new", "a", "south"), ("new", "b", "south")))
+    assert not caplog.text
+    assert run.append(table(("new", "a", "SOUTH"), ("new", "b", "south")))["labels"] == 0
+    assert "Replaced 1 labels" in caplog.text
+    assert "such as 'SOUTH'" in caplog.text
+
+
+def test_unlabelled_only_knows_the_historys_labels(run):
+    run.append(table(("new", "a", "south")))
+    assert run.predict(table(("new", "a", None), ("new", "b", None)), unlabelled_only=True)["person"].tolist() == ["b"]

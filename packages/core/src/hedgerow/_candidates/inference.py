@@ -10,13 +10,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._data.formats import load
 from .._data.hashing import id_hashes, scramble
 from .._data.join import join
 from .._data.store import Hypergraph, IncidenceStore
 from .._data.table import TEST, Level, Table
 from .._errors import HedgerowError
 from .._runs.inference import FOLDS
+from .._runs.new_data import read_new
 from .member_sets import hyperedge_keys, keys_of, part_of
 from .pipeline import CandidatePipeline, World, no_negatives
 
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 def read_candidates(data: Any, like: IncidenceStore, options: Mapping[str, Any]) -> IncidenceStore:
     """A candidate is its members alone, so its table needs none of the other columns."""
     like = like.in_memory().replace("hyperedge", columns={}).replace("incidence", columns={})
-    return load(data, like=like, **options)
+    return read_new(data, like, options)
 
 
 def with_candidates(history: IncidenceStore, source: IncidenceStore) -> Hypergraph:
@@ -45,7 +45,7 @@ def with_candidates(history: IncidenceStore, source: IncidenceStore) -> Hypergra
         hyperedges=unnamed("hyperedge"),
         incidences=unnamed("incidence"),
     )
-    return join(history, candidates)[0]
+    return join(history, candidates, all_new=True)[0]
 
 
 def outputs_for_sets(

@@ -70,6 +70,8 @@ def load(
     elif format and not find("formats", format)().recognises(source):
         raise HedgerowError(f"The format {format!r} cannot read a {type(source).__name__}.")
     name = format or _recognise(source)
+    if name is None and isinstance(source, Path) and (source / "run.json").exists():
+        raise HedgerowError(f"{source} is a run, not data. The data that it was trained on is {source / 'data.h5'}.")
     if name is None:
         what = source if isinstance(source, Path) else f"a {type(source).__name__}"
         hint = install_hint("formats") or f"Name it with --format: {', '.join(sorted(plugins('formats')))}."

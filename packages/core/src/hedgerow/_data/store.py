@@ -44,7 +44,8 @@ class IncidenceStore(abc.ABC):
     """A hypergraph's incidences, with a `Table` at each of its three levels.
 
     `metadata` is JSON data. Core reads these keys: `name`, the dataset's name; `notes`, sentences
-    for the user about how it was read; `transforms`, the names of transforms that the data always needs;
+    for the user about how it was read; `warnings`, those of the notes that matter for new data too;
+    `transforms`, the names of transforms that the data always needs;
     `settings`, training settings that belong to its protocol.
     """
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import logging
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -18,6 +19,8 @@ from safetensors.torch import save_file
 from .._errors import HedgerowError
 from .._files import PathLike, atomic_write
 
+log = logging.getLogger("hedgerow")
+
 FORMAT_VERSION = 1
 
 SETTINGS = "run.json"
@@ -28,7 +31,8 @@ WEIGHTS = "weights.safetensors"
 HISTORY = "history.csv"
 METRICS = "metrics.json"
 APPENDED = "appended.h5"
-_FILES = (METRICS, SETTINGS, CHECKPOINT, WEIGHTS, HISTORY, APPENDED, FITTED, DATA)
+REPORT = "report.html"
+_FILES = (REPORT, METRICS, SETTINGS, CHECKPOINT, WEIGHTS, HISTORY, APPENDED, FITTED, DATA)
 _ARRAY, _TENSOR = "$array", "$tensor"
 
 
@@ -64,6 +68,8 @@ class RunFolder:
                 if not self.path.exists():
                     fresh.path.rename(self.path)
                     return
+                if self.has(APPENDED):
+                    log.warning("Replacing %s also drops the rows that were appended to it.", self.path)
                 for name in _FILES:
                     (self.path / name).unlink(missing_ok=True)
                 for name in filter(fresh.has, reversed(_FILES)):

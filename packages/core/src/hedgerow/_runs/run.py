@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -14,22 +15,26 @@ import torch
 from numpy.typing import NDArray
 
 from .._candidates.inference import evaluate_sets, outputs_for_sets, read_candidates, with_candidates
-from .._candidates.member_sets import owners_of, part_of, sets_of
+from .._candidates.member_sets import hyperedge_keys, owners_of, part_of, sets_of
 from .._candidates.pipeline import CandidatePipeline, pipeline_for
 from .._data.formats import load, save
 from .._data.join import join
 from .._data.splits import Split
 from .._data.store import Hypergraph, IncidenceStore
-from .._data.table import LEVELS, NO_SPLIT, SPLITS, TRAIN, Indices, Level, Table
+from .._data.table import LEVELS, NO_SPLIT, SPLITS, TRAIN, VALID, Indices, Level, Table
 from .._errors import HedgerowError, suggest
 from .._files import PathLike
 from .._nn.network import Network
+from .._tasks.classification import Classification
 from .._training.hardware import choose_device, explaining_memory_errors
 from .._training.pipeline import Pipeline
 from .._training.resolve import structure
 from . import folder as files
 from .folder import RunFolder
 from .inference import Mask, embeddings, outputs_for
+from .new_data import not_learned_from, read_new, warn_of_strange_classes
+
+log = logging.getLogger("hedgerow")
 
 
 class Run:
@@ -57,7 +62,8 @@ class Run:
     ) -> None:
         self.data, self.split, self.metrics, self.history = data, split, metrics, history
         self._pipeline, self._folder, self._device = pipeline, folder, device
-        self._known = load(folder.path / files.APPENDED) if folder and folder.has(files.APPENDED) else data
+        self._known = data
+        self._read_appended()
 
     def __repr__(self) -> str:
         return f"Run({self.settings['model']}, {self.settings['task']}, test={self.metrics['test']})"
@@ -99,7 +105,7 @@ class Run:
             return self._predict_sets(self._pipeline, data, options)
         source, store, rows = self._situate(data, options, self.level)
         known = self._labelled(store)
-        kept = np.flatnonzero(~self._labelled(source)) if unlabelled_only else np.arange(len(rows))
+        kept = np.flatnonzero(~known[rows]) if unlabelled_only else np.arange(len(rows))
         wanted = _mask(len(known), rows[kept])
         requests = [(wanted, known)]
         extra = {}
@@ -114,17 +120,22 @@ class Run:
     def evaluate(self, data: Any, **options: Any) -> dict[str, float]:
         """The task's metrics on the labelled items of `data`, all of whose labels are hidden.
 
+        Items that the run was trained or validated on are left out.
         In hyperedge prediction, the hyperedges of `data` are taken as real, and negatives are drawn for them.
         """
+        learned_from = np.flatnonzero(np.isin(self.split, (TRAIN, VALID)))
         if isinstance(self._pipeline, CandidatePipeline):
+            source = read_candidates(data, self.data, options)
+            is_old = np.isin(hyperedge_keys(source), hyperedge_keys(self.data)[learned_from])
+            source = part_of(source, np.flatnonzero(not_learned_from(is_old, "hyperedges")))
             with explaining_memory_errors():
-                source = read_candidates(data, self.data, options)
                 return evaluate_sets(self._pipeline, self._known, source, self._device)
         source, store, rows = self._situate(data, options, self.level)
         scored = rows[self._labelled(source)]
         if not len(scored):
             name = self.data.table(self.level).label_name
             raise HedgerowError(f"The data has no {self.level} labels to evaluate on. The run's are called {name!r}.")
+        scored = scored[not_learned_from(np.isin(scored, learned_from), f"labelled {self.level}s")]
         wanted = _mask(store.count(self.level), scored)
         with explaining_memory_errors():
             inputs = self._pipeline.inputs(store, self._device)
@@ -157,11 +168,15 @@ class Run:
         return _frame(source, level, np.arange(len(rows)), columns)
 
     def append(self, data: Any, **options: Any) -> dict[str, int]:
-        """Add rows and labels to what later predictions see, without retraining. Returns how many were new."""
+        """Add rows and labels to what later predictions see, without retraining. Returns counts of the changes."""
+        self._read_appended()  # another process may have appended since this run was opened
         _, store, _ = self._situate(data, options, self.level)
         self._pipeline.inputs(store, torch.device("cpu"))  # refuse now what could never be predicted on
         added = {f"{level}s": store.count(level) - self._known.count(level) for level in LEVELS}
+        before, after = (self._pipeline.labels(graph).texts() for graph in (self._known, store))
         added["labels"] = int(self._labelled(store).sum() - self._labelled(self._known).sum())
+        if replaced := int((self._labelled(self._known) & (before != after[: len(before)])).sum()):
+            log.warning("Replaced %s labels that the run's history had under the same ids.", f"{replaced:,}")
         if self._folder:
             save(store, self._folder.path / files.APPENDED, force=True)
         self._known = store
@@ -196,6 +211,10 @@ class Run:
             outputs = outputs_for_sets(pipeline, structure, history.count("node"), sets, self._device)
         return _frame(source, "hyperedge", np.arange(len(rows)), {**pipeline.task.predictions(outputs), **extra})
 
+    def _read_appended(self) -> None:
+        if self._folder and self._folder.has(files.APPENDED):
+            self._known = load(self._folder.path / files.APPENDED)
+
     def _split_names(self) -> NDArray[np.object_]:
         return np.array([*SPLITS, "unused"], object)[self.split]
 
@@ -207,7 +226,9 @@ class Run:
             if given := [key for key, value in options.items() if value is not None]:
                 raise HedgerowError(f"The option {given[0]!r} describes new data, but none was given.")
             return self.data, self.data, np.arange(self.data.count(level))
-        source = load(data, like=self.data, **options)
+        source = read_new(data, self.data, options)
+        if isinstance(self._pipeline.task, Classification):
+            warn_of_strange_classes(self._pipeline.labels(source), self._pipeline.task.state["classes"])
         joined, rows = join(self._known, source)
         return source, joined, rows[level]
 

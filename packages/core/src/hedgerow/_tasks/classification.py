@@ -1,5 +1,6 @@
 """One class per item, at any of the three levels."""
 
+import logging
 from collections.abc import Mapping
 
 import numpy as np
@@ -12,6 +13,8 @@ from .._data.table import Categorical
 from .._errors import HedgerowError
 from .scores import best_temperature, f1_scores
 from .task import Task
+
+log = logging.getLogger("hedgerow")
 
 
 class Classification(Task):
@@ -31,8 +34,10 @@ class Classification(Task):
         names = labels.categories[classes]
         if len(names) < 2:
             raise HedgerowError(
-                f"Every training label is {names[0]!r}, so there is nothing to learn. Label at least two classes."
+                f"Every training label is {names[0]!r}: nothing to learn. Label more items, of at least two classes."
             )
+        if len(names) > max(10, len(labels) / 2):
+            log.warning("Most labels are in a class of their own. Did you mean --task regression or multi-label?")
         order = np.argsort(names)
         shares = (counts / counts.sum())[order]
         self.state = {"classes": names[order].tolist(), "shares": shares.tolist(), "temperature": 1.0}

@@ -70,14 +70,19 @@ def flatten(settings: Flat) -> dict[str, Any]:
 def resolve(store: IncidenceStore, given: Flat) -> Settings:
     """The user's settings over the preset's, over the dataset's own protocol."""
     model, preset = str(given.get("model", "hmp")), str(given.get("preset", "default"))
-    find("models", model)
+    model_class: Any = find("models", model)
     name = _task_for(store, str(given.get("task", "auto")))
     task = find("tasks", name)()
     level: Level = task.level
     protocol = store.metadata
     if not task.reads_labels:  # a preset may count labels, and a dataset's protocol is for its labels
         store, protocol = store.in_memory().replace(level, labels=None), {}
-    defaults = {**protocol.get("settings", {}), **flatten(_preset(model, preset)(store, level)), **task.defaults(store)}
+    defaults = {**protocol.get("settings", {}), **flatten(_preset(model, preset)(store, level))}
+    # A model with node states cannot start without node features, whatever the task would rather do without.
+    keeps_identity = "node" in model_class.levels and "node-identity" in defaults.get("transforms", ())
+    defaults |= task.defaults(store)
+    if keeps_identity:
+        defaults["transforms"] = (*defaults["transforms"], "node-identity")
     merged = {**defaults, **given, "task": name}
 
     needed = [*protocol.get("transforms", ())]

@@ -1,7 +1,6 @@
 """Where in the hypergraph a run is right."""
 
 import numpy as np
-import torch
 
 from .._reports.held_out import Part, held_out
 from .._runs.run import Run
@@ -29,9 +28,9 @@ def scores_by_structure(run: Run, part: Part | None = None) -> Figure:
     for axes, (side, sizes) in zip(panels, items.sizes.items(), strict=True):
         sizes = sizes.round().astype(int)
         bins = _bins(sizes)
-        groups = [torch.tensor(bins == value) for value in np.unique(bins)]
+        groups = [np.flatnonzero(bins == value) for value in np.unique(bins)]
         scores = [task.metrics(items.outputs[rows], items.targets[rows])[metric] for rows in groups]
-        counts, places = [int(rows.sum()) for rows in groups], range(len(groups))
+        counts, places = [len(rows) for rows in groups], range(len(groups))
         if is_accuracy:
             plot_shares(axes, places, scores, counts)
         else:

@@ -80,13 +80,16 @@ def assemble(memberships: RawTable, own: Mapping[Side, RawTable], options: Optio
 
     notes = [note for table in tables.values() for note in table.notes]
     notes += _key_notes(items, own, options)
+    warnings = [*_lookalike_notes(items), *sorter.warnings]
     if (incomplete := np.flatnonzero(~is_complete)).size:
-        notes.append(
+        warnings.append(
             f"Rows without a hyperedge or without a node are not memberships, and only declare the other: "
             f"{len(incomplete):,}, first at {memberships.at(incomplete[0])}."
         )
     reading = {"options": options.to_remember(), "spellings": sorter.spellings}
-    metadata: dict[str, Any] = {"notes": [*notes, *targets.notes, *sorter.notes], "reading": reading}
+    metadata: dict[str, Any] = {"notes": [*notes, *targets.notes, *sorter.notes, *warnings], "reading": reading}
+    if options.like is not None:
+        metadata["warnings"] = warnings
     if options.decimal:  # labels stay text, so a task that reads them as numbers needs the mark too
         metadata["settings"] = {"task.decimal": options.decimal}
     return attrs.evolve(graph, metadata=metadata)
@@ -116,9 +119,13 @@ def _key_notes(items: Mapping[Side, Items], own: Mapping[Side, RawTable], option
         if (source := getattr(options, f"{side}_features")) is not None:
             origin = source if isinstance(source, str | os.PathLike) else "an array"
             yield f"{side.capitalize()} features come from {origin}."
-        if len(found.ids) == 1 and (alike := lookalikes(*found.ids.values())):
-            yield f"The {side}s {listing(alike)} look alike, but ids are taken as written, so they are two."
         if side in own and not own[side].free_form:
             if options.like is None:
                 found.check_some_match(own[side])
             yield from found.notes_on_matching(own[side])
+
+
+def _lookalike_notes(items: Mapping[Side, Items]) -> Iterator[str]:
+    for side, found in items.items():
+        if len(found.ids) == 1 and (alike := lookalikes(*found.ids.values())):
+            yield f"The {side}s {listing(alike)} look alike, but ids are taken as written, so they are two."

@@ -26,6 +26,7 @@ class ColumnSorter:
     options: Options
     spellings: dict[str, dict[str, str]] = attrs.field(factory=dict)
     notes: list[str] = attrs.field(factory=list)
+    warnings: list[str] = attrs.field(factory=list)
 
     def __attrs_post_init__(self) -> None:
         for option in ("keep", "ignore", "categorical") if self.options.like is None else ():
@@ -65,6 +66,11 @@ class ColumnSorter:
                 features[name] = column
                 self._record(level, name, values)
         self.notes += _role_notes(level, features, left_out)
+        like = self.options.like[level] if self.options.like else None
+        if like and (strange := [name for name in attributes if name not in {*like.attributes, *trained, *ignored}]):
+            self.warnings.append(
+                f"The run does not know {listing(strange, 30)} in {table.source}, so that is not used."
+            )
         return graph.replace(level, columns=features, attributes=attributes)
 
     def _named(self, table: RawTable, option: str) -> set[str | None]:
@@ -85,7 +91,7 @@ class ColumnSorter:
             if heading := table.find(name):
                 trained[heading] = name, kind_of(column)
             else:
-                self.notes.append(f"{table.source} lacks the feature {name!r}, so it is blank for new {level}s.")
+                self.warnings.append(f"{table.source} lacks the feature {name!r}, so it is blank for new {level}s.")
         return trained
 
     def _record(self, level: Level, name: str, values: Values) -> None:
@@ -94,7 +100,7 @@ class ColumnSorter:
             if how := _SPELLED.get(values.spelling, f"as {values.spelling!r}"):
                 self.notes.append(f"Read {name!r} {how}.")
         if values.note:
-            self.notes.append(values.note)
+            self.warnings.append(values.note)
 
 
 def _role_notes(level: Level, features: Mapping[str, Column], left_out: Mapping[str, list[str]]) -> Iterator[str]:

@@ -79,8 +79,7 @@ def write_delimited(frame: pd.DataFrame, path: Path, delimiter: str) -> None:
     safe.to_csv(path, sep=delimiter, index=False, header=list(header), lineterminator=line_end)
     if escaped:
         log.warning(
-            "Put an apostrophe before %d cells of %s that a spreadsheet would run as formulas. "
+            "Put an apostrophe before %d cells that a spreadsheet would run as formulas. "
             "A .parquet file keeps them exactly.",
             escaped,
-            path.name,
         )

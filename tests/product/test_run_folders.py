@@ -1,0 +1,121 @@
+"""Whatever happens to a run, nothing is lost, and nothing in it is run."""
+
+import json
+import random
+import resource
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+import safetensors.torch
+import torch
+
+import hedgerow
+
+COLUMNS = {"hyperedge": "ticket", "node": "account", "label": "role", "nodes": "accounts.csv"}
+SMALL = {"heads": 2, "head_width": 8, "averaging": 0.9, "checkpoint_seconds": 0}
+
+
+@pytest.fixture
+def data(demo):
+    return hedgerow.load("roles.csv", **COLUMNS)
+
+
+def assert_same_results(first, second):
+    weights = (safetensors.torch.load_file(f"{folder}/weights.safetensors") for folder in (first, second))
+    torch.testing.assert_close(*weights, rtol=0, atol=0)
+    assert hedgerow.open_run(first).predict().equals(hedgerow.open_run(second).predict())
+
+
+def test_killed_at_random_moments_it_resumes_to_identical_weights(data, program, cli):
+    hedgerow.save(data, "roles.h5")
+    settings = [f"--set={key}={value}" for key, value in SMALL.items()]
+    start = ["train", "roles.h5", "--epochs", "80", *settings, "--out"]
+    cli(" ".join([*start, "unbroken"]))
+
+    moments, checkpoint = random.Random(0), Path("broken/checkpoint.safetensors")
+
+    def stamp():
+        return checkpoint.stat().st_mtime_ns if checkpoint.exists() else None
+
+    for attempt, blow in enumerate([signal.SIGKILL, signal.SIGINT, signal.SIGKILL, signal.SIGKILL]):
+        before = stamp()
+        arguments = ["train", "--resume", "broken"] if attempt else [*start, "broken"]
+        with subprocess.Popen([program, *arguments], stderr=subprocess.DEVNULL) as process:
+            while stamp() == before and process.poll() is None:
+                time.sleep(0.002)
+            time.sleep(moments.uniform(0, 0.08))
+            process.send_signal(blow)
+        assert not Path("broken/metrics.json").exists()
+    assert "--resume" in cli("predict broken", code=2).stderr
+    assert "Resuming after epoch" in cli("train --resume broken").stderr
+    assert_same_results("unbroken", "broken")
+    assert not list(Path("broken").glob(".partial*"))
+
+
+@pytest.mark.parametrize("full_after", [3, 6], ids=["at a checkpoint", "at the end"])
+def test_a_full_disk_loses_only_the_work_since_the_last_checkpoint(data, full_after):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+
+    def fill_disk(progress):
+        if progress.epoch == full_after:
+            resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+
+    hedgerow.train(data, out="unbroken", epochs=6, **SMALL)
+    try:
+        with pytest.raises(hedgerow.HedgerowError, match="Cannot write"):
+            hedgerow.train(data, out="broken", epochs=6, on_epoch=fill_disk, **SMALL)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    resumed = []
+    hedgerow.resume("broken", on_epoch=lambda progress: resumed.append(progress.epoch))
+    assert resumed == list(range(full_after + 1, 7))
+    assert_same_results("unbroken", "broken")
+
+
+def test_a_run_predicts_the_same_after_it_is_moved_and_its_sources_are_gone(data, monkeypatch, tmp_path):
+    run = hedgerow.train(data, out="first", epochs=3, **SMALL)
+    run.append("next-week-roles.csv")
+    expected = run.predict(), run.predict("next-week.csv")
+    shutil.move("first", "second")
+    Path("roles.csv").unlink(), Path("accounts.csv").unlink()
+    monkeypatch.setenv("HEDGEROW_CACHE", str(tmp_path / "another machine"))
+    reopened = hedgerow.open_run("second")
+    assert reopened.predict().equals(expected[0])
+    assert reopened.predict("next-week.csv").equals(expected[1])
+    assert (reopened.metrics, reopened.history) == (run.metrics, run.history)
+
+
+def test_only_force_replaces_a_run_and_only_its_own_files(data):
+    before = Path("run/weights.safetensors").read_bytes()
+    Path("run/notes.txt").write_text("mine")
+    with pytest.raises(hedgerow.HedgerowError, match="--force"):
+        hedgerow.train(data, out="run", epochs=1)
+    with pytest.raises(hedgerow.HedgerowError, match="no setting"):
+        hedgerow.train(data, out="run", force=True, epocs=1)
+    assert Path("run/weights.safetensors").read_bytes() == before
+    assert hedgerow.train("run/data.h5", out="run", force=True, epochs=1).metrics["epochs"] == 1
+    assert hedgerow.open_run("run").data.count("incidence") == data.count("incidence")
+    assert Path("run/notes.txt").read_text() == "mine"
+
+
+def test_a_run_holds_no_pickle(demo):
+    assert {path.suffix for path in Path("run").iterdir()} == {".json", ".csv", ".safetensors", ".h5"}
+
+
+@pytest.mark.parametrize("name", ["run.json", "weights.safetensors", "fitted.safetensors", "data.h5", "metrics.json"])
+def test_a_damaged_file_is_named(demo, name):
+    path = Path("run", name)
+    path.write_bytes(path.read_bytes()[:60])
+    with pytest.raises(hedgerow.HedgerowError, match=name):
+        hedgerow.open_run("run")
+
+
+def test_a_run_from_a_newer_version_is_refused(demo):
+    path = Path("run/run.json")
+    path.write_text(json.dumps({**json.loads(path.read_text()), "format_version": 99}))
+    with pytest.raises(hedgerow.HedgerowError, match="Upgrade"):
+        hedgerow.open_run("run")
