@@ -1,7 +1,7 @@
 """One exchanger, forward and backward, on generated segments of many sizes and widths.
 
 The switch runs beside the yardstick's padded attention. DeepSets and a plugin written on `Segments` alone run
-beside the same modules on `index_add`. Both sides are in float32.
+beside the same modules on `index_add`. Both sides have the same precision, and add up in float32.
 """
 
 import argparse
@@ -40,23 +40,27 @@ class Mean(hedgerow.Exchanger):
 
 class IndexAddSegments(hedgerow.Segments):
     def mean(self, x: Tensor) -> Tensor:
-        return x.new_zeros(self.count, x.shape[1]).index_add_(0, self.index, x) / self.sizes.clamp(min=1)[:, None]
+        totals = torch.zeros(self.count, x.shape[1], device=x.device).index_add_(0, self.index, x.float())
+        return (totals / self.sizes.clamp(min=1)[:, None]).to(x.dtype)
 
     def broadcast(self, y: Tensor) -> Tensor:
-        return y.index_select(0, self.index)
+        return y.float().index_select(0, self.index).to(y.dtype)
 
 
-def row(distribution: str, rows: int, heads: int, head_width: int, device: str) -> list[str]:
+def row(distribution: str, rows: int, heads: int, head_width: int, device: str, dtype: torch.dtype) -> list[str]:
     sizes = DISTRIBUTIONS[distribution](rows)
     index = RANDOM.permutation(np.searchsorted(sizes.cumsum(), np.arange(rows), "right"))
     width = heads * head_width
     x, cotangent = torch.randn(rows, width, device=device, requires_grad=True), torch.randn(rows, width, device=device)
+    z, cotangents = x.detach().to(dtype).requires_grad_(), {kind: cotangent.to(kind) for kind in (x.dtype, dtype)}
     segments, plain = (kind(torch.tensor(index, device=device)) for kind in (hedgerow.Segments, IndexAddSegments))
 
     def seconds(forward: Callable[[], Tensor]) -> float:
         def both_passes() -> None:
-            x.grad = None
-            forward().backward(cotangent)
+            x.grad = z.grad = None
+            with torch.autocast(device, dtype, enabled=dtype != torch.float32):
+                out = forward()
+            out.backward(cotangents[out.dtype])
 
         return measuring.median_seconds(both_passes, device, budget=0.15, least=1 if rows > 10**6 else 3)
 
@@ -65,7 +69,7 @@ def row(distribution: str, rows: int, heads: int, head_width: int, device: str) 
     padded, buckets = padded_baseline.Attention(case).to(device), padded_baseline.Buckets(index, device)
     pairs = [(lambda: add_exchanged(x, x, [(switch, segments)]), lambda: x + padded(x, buckets))]
     for module in (DeepSets(width).to(device), Mean(width).to(device)):
-        pairs.append((functools.partial(module, x, segments), functools.partial(module, x, plain)))
+        pairs.append((functools.partial(module, z, segments), functools.partial(module, z, plain)))
     times = [(seconds(ours), seconds(theirs)) for ours, theirs in pairs]
     cells = [f"{ours * 1e3:,.{2 * (ours < 0.01)}f} ms, {theirs / ours:.1f}x" for ours, theirs in times]
     return [f"{rows:,}", f"{heads} × {head_width}", distribution, *cells]
@@ -74,11 +78,12 @@ def row(distribution: str, rows: int, heads: int, head_width: int, device: str) 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
+    parser.add_argument("--precision", default="bfloat16", choices=["bfloat16", "float32"])
     parser.add_argument("--most", type=int, default=SIZES[-1][0], help="leave out cases with more incidences")
     given = parser.parse_args()
     cases = [(name, *size) for size in SIZES for name in DISTRIBUTIONS if size[0] <= given.most]
     with reusing_memory():
         measuring.print_table(
             ["Incidences", "Width", "Segment sizes", "`switch`", "`deepsets`", "`mean` plugin"],
-            (row(*case, given.device) for case in cases),
+            (row(*case, given.device, getattr(torch, given.precision)) for case in cases),
         )

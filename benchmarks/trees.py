@@ -1,6 +1,6 @@
 """Gradient-boosted trees on counted features: what a practitioner would try first for incidence labels.
 
-The trees see ranks, sizes, degrees, out-of-fold label counts per node and per (member set, node), and each of
+The trees see ranks, sizes, degrees, repeats, out-of-fold label counts per node and per (member set, node), and each of
 these relative to the hyperedge's other members. Needs scikit-learn.
 """
 
@@ -15,7 +15,7 @@ from sklearn.metrics import f1_score
 
 import hedgerow
 
-FOLDS = 10
+FOLDS = 20
 
 
 def features_seeing(data: hedgerow.IncidenceStore, structure: np.ndarray, shown: np.ndarray) -> np.ndarray:
@@ -36,7 +36,9 @@ def row(name: str) -> list[str]:
     started = time.perf_counter()
     labels, split = data.table("incidence").labels.codes, hedgerow.split(data, "incidence", "given")
     transforms = [hedgerow.find("transforms", transform)() for transform in ("sizes", "within-order")]
-    structure = np.hstack([transform.features(data)["incidence"] for transform in transforms])
+    pair = [data.index(side) for side in hedgerow.SIDES]
+    listings = pd.Series(labels).groupby(pair).transform("size")
+    structure = np.column_stack([*(transform.features(data)["incidence"] for transform in transforms), listings])
     shown = np.eye(labels.max() + 1)[labels] * (split == 0)[:, None]
     x = features_seeing(data, structure, shown)
     fold = (hedgerow.id_hashes(data, "hyperedge", 1) % FOLDS)[data.index("hyperedge")]
@@ -44,13 +46,19 @@ def row(name: str) -> list[str]:
         x[hidden] = features_seeing(data, structure, shown * ~hidden[:, None])[hidden]
 
     train, valid, test = (split == part for part in range(3))
-    trees = HistGradientBoostingClassifier(max_iter=500, max_leaf_nodes=63, early_stopping=True, random_state=0)
+    trees = HistGradientBoostingClassifier(
+        max_iter=1000, learning_rate=0.05, min_samples_leaf=100, max_features=0.5, early_stopping=True, random_state=0
+    )
     predicted = trees.fit(x[train], labels[train], X_val=x[valid], y_val=labels[valid]).predict(x[test])
+    on_validation = f"{100 * trees.score(x[valid], labels[valid]):.1f}"
     scores = (f"{100 * f1_score(labels[test], predicted, average=mean):.1f}" for mean in ("micro", "macro"))
-    return [name, *scores, f"{time.perf_counter() - started:.0f}"]
+    return [name, on_validation, *scores, f"{time.perf_counter() - started:.0f}"]
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("datasets", nargs="*", default=["coauth-dblp", "email-eu", "stack-biology", "stack-physics"])
-    measuring.print_table(["Dataset", "Micro-F1", "Macro-F1", "Seconds"], map(row, parser.parse_args().datasets))
+    measuring.print_table(
+        ["Dataset", "Valid Micro-F1", "Test Micro-F1", "Test Macro-F1", "Seconds"],
+        map(row, parser.parse_args().datasets),
+    )
