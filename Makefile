@@ -21,7 +21,8 @@ wheelhouse:
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
+# Core is also named without its extras, or a pip older than 23.3 would look for it on PyPI.
 .venv/installed: $(PACKAGES:%=%/pyproject.toml) constraints-dev.txt | $(BIN)/python
-	$(BIN)/python -m pip install --no-compile -c constraints-dev.txt tox \
+	$(BIN)/python -m pip install --no-compile -c constraints-dev.txt tox -e packages/core \
 		$(foreach package,$(PACKAGES),-e '$(package)$(EXTRAS_$(notdir $(package)))')
 	touch $@
