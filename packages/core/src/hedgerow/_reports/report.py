@@ -19,7 +19,7 @@ from .held_out import HeldOut, Part, held_out, scored_parts
 from .surroundings import HyperedgeId
 
 if TYPE_CHECKING:
-    from .figures._style import Figure
+    from ..figures._style import Figure
 
 
 def report(
