@@ -41,9 +41,9 @@ def test_performer_equals_performer_pytorch_on_one_segment(dtype, tolerance):
 def test_performer_converges_to_attention():
     q, k, v = torch.randn(3, 40, 1, 4) * 0.6
     exact = functional.attention(q, k, v, ONE_SEGMENT)
-    estimate = functional.performer(q, k, v, ONE_SEGMENT, functional.draw_projection(4_000, 4))
+    estimate = functional.performer(q, k, v, ONE_SEGMENT, functional.draw_projection(20_000, 4))
     for name, got, wanted in zip(exact._fields, estimate, exact, strict=True):
-        assert_near(name, got, wanted, 0.03)
+        assert_near(name, got, wanted, 0.01)
 
 
 def test_projection_rows_are_isotropic():

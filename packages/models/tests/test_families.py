@@ -125,7 +125,7 @@ def test_says_when_there_are_no_features(name):
 def test_predicts_new_hyperedges_unless_it_has_encodings(name):
     data = two_camps("hyperedge")
     data = data.replace("node", ids={"node": np.arange(80).astype(str).astype(object)})
-    new = attrs.evolve(data, hyperedges=hedgerow.Table(80))
+    new = attrs.evolve(data, hyperedges=hedgerow.Table(80, ids={"hyperedge": [f"new {e}" for e in range(80)]}))
     if name == "hypergt":
         with pytest.raises(hedgerow.HedgerowError, match="tied to the hypergraph"):
             hedgerow.train(data, model=name, encodings="both", epochs=1).predict(new)

@@ -36,6 +36,14 @@ def _tile(rows, height, start, spec: tl.constexpr):
 
 
 @triton.jit
+def _zeros(spec: tl.constexpr):
+    # In Triton 3.6 and 3.7, a shape cannot be built from a spec's attributes directly.
+    rows: tl.constexpr = spec.rows
+    columns: tl.constexpr = spec.columns
+    return tl.zeros((rows, columns), tl.float32)
+
+
+@triton.jit
 def _vector(values, spec: tl.constexpr):
     column = tl.arange(0, spec.columns)
     return tl.load(values + column, column < spec.width, other=0.0)[None, :]
@@ -65,8 +73,8 @@ def _normalise(rows, height, x, gain, bias, eps, z, spec: tl.constexpr):
 
 @kernel
 def _normalise_backward(rows, height, x, gain, eps, d_z, d_x, sums, spec: tl.constexpr):
-    d_gain = tl.zeros((spec.rows, spec.columns), tl.float32)
-    d_bias = tl.zeros((spec.rows, spec.columns), tl.float32)
+    d_gain = _zeros(spec)
+    d_bias = _zeros(spec)
     for start in range(tl.program_id(0) * spec.rows, height, tl.num_programs(0) * spec.rows):
         at, own, exists = _tile(rows, height, start, spec)
         unit, inverse = _standardised(x, at, exists, eps, spec)
@@ -90,7 +98,7 @@ def _add(rows, height, target, y, bias, spec: tl.constexpr):
 
 @kernel
 def _take(rows, height, x, block, sums, spec: tl.constexpr):
-    total = tl.zeros((spec.rows, spec.columns), tl.float32)
+    total = _zeros(spec)
     for start in range(tl.program_id(0) * spec.rows, height, tl.num_programs(0) * spec.rows):
         at, own, exists = _tile(rows, height, start, spec)
         values = tl.load(x + at, exists, other=0.0)
