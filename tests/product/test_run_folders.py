@@ -38,13 +38,16 @@ def test_killed_at_random_moments_it_resumes_to_identical_weights(data, program,
 
     moments, checkpoint = random.Random(0), Path("broken/checkpoint.safetensors")
 
+    def heed_ctrl_c():  # a background job inherits the order to ignore it
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
     def stamp():
         return checkpoint.stat().st_mtime_ns if checkpoint.exists() else None
 
     for attempt, blow in enumerate([signal.SIGKILL, signal.SIGINT, signal.SIGKILL, signal.SIGKILL]):
         before = stamp()
         arguments = ["train", "--resume", "broken"] if attempt else [*start, "broken"]
-        with subprocess.Popen([program, *arguments], stderr=subprocess.DEVNULL) as process:
+        with subprocess.Popen([program, *arguments], stderr=subprocess.DEVNULL, preexec_fn=heed_ctrl_c) as process:
             while stamp() == before and process.poll() is None:
                 time.sleep(0.002)
             time.sleep(moments.uniform(0, 0.08))
