@@ -1,5 +1,6 @@
 from . import figures as figures
 from . import testing as testing
+from ._data.chunks import chunks as chunks
 from ._data.describe import describe as describe
 from ._data.formats import Format as Format
 from ._data.formats import load as load
@@ -21,6 +22,7 @@ from ._data.table import Level as Level
 from ._data.table import Matrix as Matrix
 from ._data.table import Table as Table
 from ._data.transform import FitContext as FitContext
+from ._data.transform import Lookup as Lookup
 from ._data.transform import Transform as Transform
 from ._errors import DivergedError as DivergedError
 from ._errors import HedgerowError as HedgerowError
@@ -62,6 +64,9 @@ from ._plugins import unregister as unregister
 from ._reports.report import report as report
 from ._runs.run import Run as Run
 from ._runs.run import open_run as open_run
+from ._scratch import check_free_space as check_free_space
+from ._scratch import scratch_array as scratch_array
+from ._scratch import scratch_folder as scratch_folder
 from ._tasks.task import Task as Task
 from ._training.known_labels import StepTransform as StepTransform
 from ._training.settings import at_least as at_least

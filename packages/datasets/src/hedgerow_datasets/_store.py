@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -112,13 +113,19 @@ class Hdf5Store(IncidenceStore):
         split = self._arrays.get(f"{level}/split")
         return Table(
             self.count(level) if isinstance(rows, slice) else len(rows),
-            ids={name: self._texts(f"{level}/ids/{i}", rows) for i, name in enumerate(header["ids"])},
+            ids={name: partial(self._ids, level, i, rows) for i, name in enumerate(header["ids"])},
             features=self._features(level, rows),
             labels=self._column(level, "labels", "text", rows) if level in self.labelled_levels() else None,
             label_name=header["label_name"],
             split=None if split is None else split[rows],
             **groups,
         )
+
+    def _ids(self, level: Level, number: int, rows: Rows) -> NDArray[np.object_]:
+        with self._reading():
+            if len(self._arrays[f"{level}/ids/{number}/offsets"]) != self.count(level) + 1:
+                raise damaged(self.path, f"the {level}s and their ids differ in number")
+            return self._texts(f"{level}/ids/{number}", rows)
 
     def _column(self, level: Level, name: str, dtype: str, rows: Rows) -> Column:
         name = f"{level}/{name}"

@@ -2,9 +2,9 @@
 
 import inspect
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 from .._coerce import typed
 from .._errors import HedgerowError, suggest
@@ -43,6 +43,12 @@ class Format:
     def write_frame(self, frame: "pd.DataFrame", path: Path) -> None:
         """Write a table of results, such as predictions. `save` makes this atomic."""
         raise HedgerowError(f"{type(self).__name__} cannot hold a table of results.")
+
+    def write_frames(self, frames: "Iterable[pd.DataFrame]", path: Path) -> None:
+        """Write a table of results that comes in one or more pieces. Override this to hold only one at a time."""
+        import pandas as pd
+
+        self.write_frame(pd.concat(frames, ignore_index=True), path)
 
 
 def load(
@@ -83,17 +89,18 @@ def load(
 
 
 def save(
-    content: "IncidenceStore | pd.DataFrame",
+    content: "IncidenceStore | pd.DataFrame | Iterable[pd.DataFrame]",
     path: PathLike,
     *,
     format: str | None = None,
     force: bool = False,
 ) -> None:
-    """Write a hypergraph, or a table of results, in the format that the file's name ends with."""
-    method = "write" if isinstance(content, IncidenceStore) else "write_frame"
-    writer = find("formats", format)() if format else _writer_for(Path(path), method)
+    """Write a hypergraph, a table of results or the pieces of one, in the format that the file's name ends with."""
+    is_store = isinstance(content, IncidenceStore)
+    writer = find("formats", format)() if format else _writer_for(Path(path), "write" if is_store else "write_frame")
+    write = writer.write if is_store else writer.write_frame if hasattr(content, "columns") else writer.write_frames
     with atomic_write(path, force=force) as scratch:
-        getattr(writer, method)(content, scratch)
+        write(cast(Any, content), scratch)
 
 
 def _recognise(source: Any) -> str | None:

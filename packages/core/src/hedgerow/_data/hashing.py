@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from .chunks import chunks
 from .store import IncidenceStore, Side
 
 
@@ -22,10 +23,11 @@ def id_hashes(store: IncidenceStore, side: Side, seed: int) -> NDArray[np.uint64
     import pandas as pd
 
     keys = np.zeros(store.count(side), dtype=np.uint64)
-    if side == "hyperedge" and store.table("node").ids and not store.table(side).ids:
+    if side == "hyperedge" and store.table("node").id_names and not store.table(side).id_names:
         np.add.at(keys, store.index(side), id_hashes(store, "node", seed)[store.index("node")])
         keys += pd.Series(keys).groupby(keys).cumcount().to_numpy(np.uint64)
         return scramble(keys, seed)
-    for texts in store.ids(side).values():
-        keys = scramble(keys ^ pd.util.hash_array(texts, categorize=False), seed)
+    for chunk in chunks(len(keys)):
+        for texts in store.ids(side, np.arange(chunk.start, chunk.stop)).values():
+            keys[chunk] = scramble(keys[chunk] ^ pd.util.hash_array(texts, categorize=False), seed)
     return keys

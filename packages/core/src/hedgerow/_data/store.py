@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._errors import HedgerowError
+from . import chunks as chunking
 from .table import LEVELS, Indices, Level, Table, read_only
 
 Side = Literal["node", "hyperedge"]
@@ -33,9 +34,23 @@ class Grouping(NamedTuple):
     def sizes(self) -> Indices:
         return np.diff(self.offsets)
 
+    def sizes_of(self, groups: Indices) -> Indices:
+        return self.offsets[groups + 1] - self.offsets[groups]
+
+    def stretches(self, rows: int | None = None) -> list[range]:
+        """Consecutive ranges of whole groups. Each has at most `rows` groups, and incidences after its first group."""
+        rows, count = rows or chunking.ROWS_PER_CHUNK, len(self.offsets) - 1
+        by_rows = np.searchsorted(self.offsets, np.arange(rows, self.offsets[-1], rows), "right") - 1
+        starts = np.unique(np.concatenate([by_rows, np.arange(0, max(count, 1), rows)])).tolist()
+        return [range(start, stop) for start, stop in zip(starts, [*starts[1:], count], strict=True)]
+
+    def within(self, groups: range) -> Grouping:
+        """A range of groups, without copying their incidences."""
+        offsets = self.offsets[groups.start : groups.stop + 1]
+        return Grouping(self.order[offsets[0] : offsets[-1]], offsets - offsets[0])
+
     def take(self, groups: Indices) -> Grouping:
-        starts = self.offsets[groups]
-        sizes = self.offsets[groups + 1] - starts
+        starts, sizes = self.offsets[groups], self.sizes_of(groups)
         offsets = np.concatenate([[0], np.cumsum(sizes)])
         return Grouping(self.order[np.repeat(starts - offsets[:-1], sizes) + np.arange(offsets[-1])], offsets)
 
@@ -74,18 +89,22 @@ class IncidenceStore(abc.ABC):
         """The incidences of the given nodes or hyperedges, a group for each."""
         return self.grouping(side).take(np.asarray(rows, dtype=np.int64))
 
-    def ids(self, level: Level) -> Mapping[str, NDArray[np.object_]]:
-        """The user's key columns. Items that have none are named by their row number."""
+    def ids(self, level: Level, rows: Indices | None = None) -> Mapping[str, NDArray[np.object_]]:
+        """The user's key columns, for all items or some. Items that have none are named by their row number."""
         if level == "incidence":
             sides: tuple[Side, ...] = ("hyperedge", "node")
-            return {name: texts[self.index(side)] for side in sides for name, texts in self.ids(side).items()}
-        return self.table(level).ids or {level: np.arange(self.count(level)).astype(str).astype(object)}
+            if rows is None:
+                return {name: texts[self.index(side)] for side in sides for name, texts in self.ids(side).items()}
+            return {name: texts for side in sides for name, texts in self.ids(side, self.index(side)[rows]).items()}
+        if self.table(level).id_names:
+            return (self.table(level) if rows is None else self.gather(level, rows)).ids
+        return {level: (np.arange(self.count(level)) if rows is None else rows).astype(str).astype(object)}
 
     def labelled_levels(self) -> list[Level]:
         return [level for level in LEVELS if self.table(level).labels is not None]
 
     def in_memory(self) -> Hypergraph:
-        tables = {f"{level}s": self.table(level) for level in LEVELS}
+        tables = {f"{level}s": attrs.evolve(self.table(level), ids=self.table(level).ids) for level in LEVELS}
         return Hypergraph(self.index("hyperedge"), self.index("node"), metadata=self.metadata, **tables)
 
 

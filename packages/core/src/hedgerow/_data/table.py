@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import attrs
@@ -90,8 +90,8 @@ def _as_labels(labels: Categorical | ArrayLike | None) -> Categorical | None:
     return labels if labels is None or isinstance(labels, Categorical) else Categorical.of(labels)
 
 
-def _as_ids(ids: Mapping[str, ArrayLike]) -> Mapping[str, NDArray[np.object_]]:
-    return {name: _as_texts(texts) for name, texts in ids.items()}
+def _as_ids(ids: Mapping[str, ArrayLike | Callable[[], ArrayLike]]) -> dict[str, Any]:
+    return {name: texts if callable(texts) else _as_texts(texts) for name, texts in ids.items()}
 
 
 def _as_split(split: ArrayLike | None) -> NDArray[np.int8] | None:
@@ -105,6 +105,7 @@ class Table:
     Attributes:
         count: The number of items.
         ids: The user's key columns by name, as text. Incidences have none of their own.
+            A function in a column's place is called on first use, since a million strings take 60 MB.
         columns: Raw typed columns, which encoders turn into features.
         attributes: Raw typed columns that are kept but never become features.
         features: A ready numeric matrix, dense or sparse.
@@ -114,7 +115,7 @@ class Table:
     """
 
     count: int = attrs.field(converter=int)
-    ids: Mapping[str, NDArray[np.object_]] = attrs.field(factory=dict, converter=_as_ids, kw_only=True)
+    _ids: dict[str, Any] = attrs.field(factory=dict, converter=_as_ids, kw_only=True, alias="ids")
     columns: Mapping[str, Column] = attrs.field(factory=dict, kw_only=True)
     attributes: Mapping[str, Column] = attrs.field(factory=dict, kw_only=True)
     features: Matrix | None = attrs.field(default=None, converter=_as_matrix, kw_only=True)
@@ -123,18 +124,28 @@ class Table:
     split: NDArray[np.int8] | None = attrs.field(default=None, converter=_as_split, kw_only=True)
 
     def __attrs_post_init__(self) -> None:
-        parts = {"labels": self.labels, "split": self.split, **self.ids, **self.columns, **self.attributes}
+        ids = {name: texts for name, texts in self._ids.items() if not callable(texts)}
+        parts = {"labels": self.labels, "split": self.split, **ids, **self.columns, **self.attributes}
         lengths = {name: len(part) for name, part in parts.items() if part is not None}
         if self.features is not None:
             if self.features.ndim != 2:
                 raise HedgerowError(f"Features must have two dimensions, not shape {self.features.shape}.")
             values = self.features if isinstance(self.features, np.ndarray) else self.features.data
-            if not np.isfinite(values).all():
+            if not np.isfinite([values.min(initial=0), values.max(initial=0)]).all():
                 raise HedgerowError("The features hold NaN or infinite values. Replace them with numbers.")
             lengths["features"] = self.features.shape[0]
         for name, length in lengths.items():
             if length != self.count:
                 raise HedgerowError(f"{name!r} has {length} rows, but there are {self.count} items.")
+
+    @property
+    def ids(self) -> Mapping[str, NDArray[np.object_]]:
+        self._ids.update({name: _as_texts(read()) for name, read in self._ids.items() if callable(read)})
+        return self._ids
+
+    @property
+    def id_names(self) -> tuple[str, ...]:
+        return tuple(self._ids)
 
     def take(self, rows: Indices) -> Table:
         """The table of the given rows, in that order."""

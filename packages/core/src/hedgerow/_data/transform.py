@@ -1,14 +1,17 @@
 """The interface of what makes features before training."""
 
-from collections.abc import Mapping
-from typing import Any, ClassVar
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, TypeAlias
 
 import attrs
 import numpy as np
 from numpy.typing import NDArray
 
 from .store import IncidenceStore
-from .table import Level, Matrix
+from .table import Indices, Level, Matrix
+
+# Gives the features of some rows of one level.
+Lookup: TypeAlias = Callable[[Indices], Matrix]
 
 
 @attrs.frozen(eq=False)
@@ -29,8 +32,9 @@ class FitContext:
 class Transform:
     """Makes features. The constructor's keyword parameters are settings, reached as `NAME.parameter`.
 
-    A static transform needs only `features`. A fitted one also has `fit`, and keeps what it learned in
-    `state`, which is saved with the run: each value is a numeric array or JSON data.
+    A static transform needs only `features`, or else `lookups`, with which it works out of core. A fitted one also
+    has `fit`, and keeps what it learned in `state`, which is saved with the run: each value is a numeric array
+    or JSON data.
 
     `reads_test_labels` is for a benchmark whose protocol makes features from every label. `tune` hides them otherwise.
     """
@@ -43,4 +47,10 @@ class Transform:
 
     def features(self, store: IncidenceStore) -> Mapping[Level, Matrix]:
         """Columns to append to the features of some levels, for the training data or for new data."""
-        raise NotImplementedError
+        if type(self).lookups is Transform.lookups:
+            raise NotImplementedError
+        return {level: look_up(np.arange(store.count(level))) for level, look_up in self.lookups(store).items()}
+
+    def lookups(self, store: IncidenceStore) -> Mapping[Level, Lookup]:
+        """For each level of `features`, a function from some rows to their features, which batches call."""
+        return {level: matrix.__getitem__ for level, matrix in self.features(store).items()}

@@ -58,7 +58,7 @@ def fingerprint(store: Hypergraph) -> str:
 
     def add(part: Any) -> None:
         if attrs.has(type(part)):
-            add(attrs.astuple(part, recurse=False))
+            add(tuple(getattr(part, field.alias) for field in attrs.fields(type(part))))
         elif isinstance(part, Mapping):
             add(tuple(part.items()))
         elif sparse.issparse(part):

@@ -1,0 +1,77 @@
+"""Disk space for work that does not fit in memory. It is checked first, and never outlives its use."""
+
+import math
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import filelock
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from ._errors import HedgerowError
+
+_PREFIX = "hedgerow-scratch-"
+_LARGEST_IN_MEMORY = 2**27
+_ADVICE = "Free some space, or set HEDGEROW_SCRATCH to a folder on a larger disk."
+
+
+def check_free_space(folder: Path, size: int, purpose: str, advice: str = "Free some space.") -> None:
+    """Refuse to start `purpose` unless the disk that holds `folder` has `size` bytes free."""
+    free = shutil.disk_usage(next(place for place in (folder, *folder.absolute().parents) if place.exists())).free
+    if size > free:
+        raise HedgerowError(
+            f"{purpose} needs about {size / 2**30:,.1f} GB in {folder}, which has {free / 2**30:,.1f} GB free. {advice}"
+        )
+
+
+@contextmanager
+def scratch_folder(size: int, purpose: str) -> Iterator[Path]:
+    """An empty folder with room for `size` bytes. Any that killed processes left behind are removed first."""
+    with (
+        _writing_scratch(size, purpose) as root,
+        tempfile.TemporaryDirectory(dir=root, prefix=_PREFIX) as folder,
+        filelock.FileLock(Path(folder, "lock")),
+    ):
+        files = Path(folder, "files")  # made under the lock, so a folder with files and a free lock is abandoned
+        files.mkdir()
+        yield files
+
+
+def scratch_array(shape: tuple[int, ...], dtype: DTypeLike, purpose: str) -> NDArray[Any]:
+    """Zeros. If they are many, they are mapped from a file that has no name, and so goes when they do."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    if size <= _LARGEST_IN_MEMORY:
+        return np.zeros(shape, dtype)
+    with _writing_scratch(size, purpose) as root, tempfile.TemporaryFile(dir=root, prefix=_PREFIX) as file:
+        if hasattr(os, "posix_fallocate"):  # or a full disk would later end the process with a bus error
+            os.posix_fallocate(file.fileno(), 0, size)
+        return np.asarray(np.memmap(file, dtype, "w+", shape=shape))
+
+
+@contextmanager
+def _writing_scratch(size: int, purpose: str) -> Iterator[Path]:
+    # /tmp is often held in memory, and /var/tmp is not.
+    usual = "/var/tmp" if "TMPDIR" not in os.environ and os.access("/var/tmp", os.W_OK) else tempfile.gettempdir()
+    root = Path(os.environ.get("HEDGEROW_SCRATCH") or usual).expanduser()
+    try:
+        root.mkdir(parents=True, exist_ok=True)
+        _remove_abandoned(root)
+        check_free_space(root, size, purpose, _ADVICE)
+        yield root
+    except OSError as error:
+        if error.filename and root not in (Path(error.filename), *Path(error.filename).parents):
+            raise
+        raise HedgerowError(f"{purpose} cannot write in {root}: {error.strerror or error}. {_ADVICE}") from error
+
+
+def _remove_abandoned(root: Path) -> None:
+    for folder in root.glob(f"{_PREFIX}*"):
+        with suppress(OSError):  # it is in use, or another user's
+            if (folder / "files").exists():
+                with filelock.FileLock(folder / "lock", blocking=False):
+                    shutil.rmtree(folder)
