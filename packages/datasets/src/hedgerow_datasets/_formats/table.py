@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -41,6 +42,9 @@ class _WritableTable(_TableFile):
         self.write_frame(to_frame(store), path)
         warn_of_lost_features(store, path)
 
+    def write_frame(self, frame: pd.DataFrame, path: Path) -> None:
+        self.write_frames([frame], path)
+
 
 class Csv(_WritableTable):
     """A table of text, with any delimiter."""
@@ -48,10 +52,10 @@ class Csv(_WritableTable):
     suffixes: ClassVar[tuple[str, ...]] = (".csv", ".csv.gz")
     written_delimiter = ","
 
-    def write_frame(self, frame: pd.DataFrame, path: Path) -> None:
-        from .._tables.export import write_delimited
+    def write_frames(self, frames: Iterable[pd.DataFrame], path: Path) -> None:
+        from .._tables.writers import write_delimited
 
-        write_delimited(frame, path, self.written_delimiter)
+        write_delimited(frames, path, self.written_delimiter)
 
 
 class Tsv(Csv):
@@ -66,8 +70,10 @@ class Parquet(_WritableTable):
 
     suffixes = (".parquet", ".pq")
 
-    def write_frame(self, frame: pd.DataFrame, path: Path) -> None:
-        frame.to_parquet(path, index=False)
+    def write_frames(self, frames: Iterable[pd.DataFrame], path: Path) -> None:
+        from .._tables.writers import write_parquet
+
+        write_parquet(frames, path)
 
 
 class Xlsx(_TableFile):

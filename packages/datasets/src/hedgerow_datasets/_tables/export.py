@@ -1,7 +1,6 @@
-"""A hypergraph as one flat table, and writing tables so that their text stays text."""
+"""A hypergraph as one flat table."""
 
 import logging
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -17,8 +16,6 @@ log = logging.getLogger("hedgerow")
 
 # For attributes that only one format needs. No header starts so, since headers are stripped.
 PRIVATE_PREFIX = " hedgerow "
-# A spreadsheet computes what follows =, what follows + or - unless it is a number, and @ before a call or a link.
-_FORMULA = re.compile(r"\s*(=.|[-+](?!(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?%?\s*$).*[\w(]|@.*[(|!])", re.DOTALL)
 
 
 def named_columns(table: Table) -> Iterator[tuple[str, Column]]:
@@ -60,26 +57,3 @@ def to_frame(store: IncidenceStore) -> pd.DataFrame:
             if not name.startswith(PRIVATE_PREFIX):
                 add(level, name, column)
     return pd.DataFrame(columns)
-
-
-def write_delimited(frame: pd.DataFrame, path: Path, delimiter: str) -> None:
-    """UTF-8 text, with an apostrophe before each cell that a spreadsheet would run as a formula."""
-    parts = [pd.Series(frame.columns, dtype=object), *(column for _, column in frame.items())]
-    escaped, line_end = 0, "\n"
-    for position, part in enumerate(parts):
-        texts = [value for value in part.unique() if isinstance(value, str)] if part.dtype.kind == "O" else []
-        # Python quotes a cell for its carriage return only if the line end has one too.
-        line_end = "\r\n" if any("\r" in text for text in texts) else line_end
-        if formulas := list(filter(_FORMULA.match, texts)):
-            chosen = part.isin(formulas)
-            parts[position] = part.astype(object).mask(chosen, "'" + part.astype(str))
-            escaped += int(chosen.sum())
-    header, *columns = parts
-    safe = pd.DataFrame({position: column.array for position, column in enumerate(columns)})
-    safe.to_csv(path, sep=delimiter, index=False, header=list(header), lineterminator=line_end)
-    if escaped:
-        log.warning(
-            "Put an apostrophe before %d cells that a spreadsheet would run as formulas. "
-            "A .parquet file keeps them exactly.",
-            escaped,
-        )
