@@ -61,3 +61,21 @@ def test_wide_encodings_are_sparse_and_keep_their_width():
     assert encode(nodes(other=np.zeros(2))).shape == (2, features.shape[1])
     with pytest.raises(HedgerowError, match="'y' held categories"):
         encode(nodes(y=numbers))
+
+
+@pytest.mark.parametrize("max_categories", [3, 100])
+def test_chunks_and_lookups_change_nothing(monkeypatch, max_categories):
+    random = np.random.default_rng(0)
+    data = nodes(
+        number=np.append(random.normal(size=199), np.nan),
+        date=np.datetime64("2024-01-01", "us") + np.arange(200) * np.timedelta64(1, "D"),
+        text=Categorical.of([*random.integers(0, 150, 199), None]),
+    )
+    split = [*random.integers(-1, 3, 199), 0]
+    expected = sparse.csr_array(encoder(data, split, max_categories=max_categories)(data)).toarray()
+    monkeypatch.setattr("hedgerow._data.chunks.ROWS_PER_CHUNK", 7)
+    transform = hedgerow.find("transforms", "columns")(max_categories)
+    transform.fit(data, FitContext("node", np.array(split, np.int8), 0))
+    for rows in (random.permutation(200), np.array([199, 199]), np.arange(0)):
+        found = sparse.csr_array(transform.lookups(data)["node"](rows)).toarray()
+        np.testing.assert_array_equal(found, expected[rows], strict=True)

@@ -1,4 +1,5 @@
 import itertools
+import shutil
 
 import numpy as np
 import pytest
@@ -8,7 +9,6 @@ from hypothesis import strategies as st
 import hedgerow
 from hedgerow import FitContext, HedgerowError, Hypergraph, Table
 from hedgerow_datasets import centralities, to_scipy, within_order
-from hedgerow_datasets._transforms import centralities as centralities_module
 
 hyperedge_lists = st.lists(st.lists(st.integers(0, 9), max_size=5), min_size=1, max_size=12)
 
@@ -79,17 +79,72 @@ def test_only_the_unweighted_eigenvector_lists_pairs():
 
 
 def test_large_results_are_cached_by_content(cache, monkeypatch):
-    monkeypatch.setattr(centralities_module, "_INCIDENCES_WORTH_CACHING", 0)
+    monkeypatch.setattr("hedgerow_datasets._cache._INCIDENCES_WORTH_CACHING", 0)
     results = [centralities(build(groups)) for groups in ([[0, 1]], [[0, 1]], [[0, 2]])]
     assert len(list((cache / "features").iterdir())) == 2
     assert [result[2, 0] for result in results] == [0, 0, 1]
 
 
 def test_a_cache_that_cannot_be_written_is_only_a_warning(cache, monkeypatch, caplog):
-    monkeypatch.setattr(centralities_module, "_INCIDENCES_WORTH_CACHING", 0)
+    monkeypatch.setattr("hedgerow_datasets._cache._INCIDENCES_WORTH_CACHING", 0)
     cache.touch()
     assert centralities(build([[0, 1]]))[0, 0] == 1
     assert "HEDGEROW_CACHE" in caplog.text
+
+
+def test_a_cache_without_room_is_only_a_warning(cache, monkeypatch, caplog):
+    monkeypatch.setattr("hedgerow_datasets._cache._INCIDENCES_WORTH_CACHING", 0)
+    usage = shutil.disk_usage(".")._replace(free=0)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
+    assert centralities(build([[0, 1]]))[0, 0] == 1
+    assert "Caching centralities needs" in caplog.text
+    assert not cache.exists()
+
+
+def test_ranks_are_cached_narrow_and_a_broken_entry_is_replaced(cache, monkeypatch):
+    monkeypatch.setattr("hedgerow_datasets._cache._INCIDENCES_WORTH_CACHING", 0)
+    graph, transform = build([[0, 1, 2], [1, 2], [2]]), hedgerow.find("transforms", "within-order")()
+    expected = transform.features(graph)["incidence"]
+    (entry,) = (cache / "features").glob("within-order-*")
+    entry.write_bytes(entry.read_bytes()[:-1])
+    np.testing.assert_array_equal(transform.features(graph)["incidence"], expected)
+    assert np.load(entry).dtype == np.uint8
+    monkeypatch.setattr("hedgerow_datasets._transforms.within_order.centralities", None)
+    np.testing.assert_array_equal(transform.features(graph)["incidence"], expected)
+
+
+@pytest.mark.parametrize("name", ["sizes", "centralities", "within-order"])
+def test_lookups_in_a_chunked_store_give_the_features_in_memory(tmp_path, monkeypatch, name):
+    random = np.random.default_rng(0)
+    graph = build([random.integers(0, 60, size).tolist() for size in [*random.integers(0, 5, 80), 300, 0]], 64)
+    transform = hedgerow.find("transforms", name)()
+    ((level, expected),) = transform.features(graph).items()
+    hedgerow.save(graph, tmp_path / "store.h5")
+    monkeypatch.setattr("hedgerow._data.chunks.ROWS_PER_CHUNK", 7)
+    look_up = transform.lookups(hedgerow.load(tmp_path / "store.h5"))[level]
+    for rows in (random.permutation(len(expected)).astype(np.int32), np.array([3, 3]), np.arange(0)):
+        np.testing.assert_array_equal(look_up(rows), expected[rows], strict=True)
+
+
+@pytest.mark.parametrize("nodes", [0, 3])
+@pytest.mark.parametrize("name", ["sizes", "centralities", "within-order"])
+def test_a_hypergraph_without_incidences_has_features(name, nodes):
+    graph = build([[]], nodes)
+    ((level, features),) = hedgerow.find("transforms", name)().features(graph).items()
+    assert features.shape == (graph.count(level), 4)
+
+
+def test_narrow_indices_do_not_overflow():
+    class Narrow(Hypergraph):
+        def index(self, side):
+            return super().index(side).astype(np.int32)
+
+        def grouping(self, side):
+            return hedgerow.Grouping(*(part.astype(np.int32) for part in super().grouping(side)))
+
+    pairs = np.random.default_rng(0).integers(0, 70_000, (2, 150_000))
+    transform = hedgerow.find("transforms", "within-order")()
+    np.testing.assert_array_equal(*(transform.features(kind(*pairs))["incidence"] for kind in (Narrow, Hypergraph)))
 
 
 def test_within_order_gives_dense_ranks_and_ties_rounding():

@@ -4,6 +4,7 @@ import hashlib
 import logging
 import os
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +12,11 @@ import numpy as np
 import platformdirs
 from numpy.typing import NDArray
 
-from hedgerow import SIDES, HedgerowError, IncidenceStore, atomic_write
+from hedgerow import SIDES, HedgerowError, IncidenceStore, Indices, atomic_write, check_free_space, chunks
 
 # Raise this when a change to the code changes what is built from the same input.
 _RECIPE = 1
+_INCIDENCES_WORTH_CACHING = 1_000_000
 
 
 def cache_folder() -> Path:
@@ -33,18 +35,42 @@ def cache_key(parts: Iterable[object]) -> str:
 def cached_features(
     name: str, store: IncidenceStore, settings: object, compute: Callable[[], NDArray[Any]]
 ) -> NDArray[Any]:
-    """An array that depends only on a hypergraph's structure and some settings."""
-    indices = [np.ascontiguousarray(store.index(side), np.int64) for side in SIDES]
-    digests = [hashlib.sha256(index.data).hexdigest() for index in indices]
-    key = cache_key([settings, *digests, *map(store.count, SIDES)])
+    """An array that depends only on a hypergraph's structure and some settings.
+
+    It is mapped from the cache, so processes share its pages. It stays in memory if it cannot be cached.
+    """
+    key = cache_key([settings, *(_index_digest(store.index(side)) for side in SIDES), *map(store.count, SIDES)])
     path = cache_folder() / "features" / f"{name}-{key}.npy"
-    if path.exists():
-        return np.asarray(np.load(path))
+    with suppress(OSError, ValueError, EOFError):  # it is missing or cut short
+        return _mapped(path)
     values = compute()
     try:
+        check_free_space(path.parent, values.nbytes, f"Caching {name}", "It will be computed again.")
         # Two processes may both get here. They write the same bytes, and the last rename wins.
         with atomic_write(path, force=True) as scratch:
             np.save(scratch, values)
-    except HedgerowError as error:
+        return _mapped(path)
+    except (HedgerowError, OSError) as error:
         logging.getLogger("hedgerow").warning("%s Set HEDGEROW_CACHE to keep features between runs.", error)
-    return values
+        return values
+
+
+def cached_if_large(
+    name: str, store: IncidenceStore, settings: object, compute: Callable[[], NDArray[Any]]
+) -> NDArray[Any]:
+    """The same, for features that take no time to compute unless the hypergraph is large."""
+    if store.count("incidence") < _INCIDENCES_WORTH_CACHING:
+        return compute()
+    return cached_features(name, store, settings, compute)
+
+
+def _index_digest(index: Indices) -> str:
+    digest = hashlib.sha256()
+    for rows in chunks(len(index)):
+        digest.update(np.ascontiguousarray(index[rows], np.int64).data)
+    return digest.hexdigest()
+
+
+def _mapped(path: Path) -> NDArray[Any]:
+    """A caller may write to it, and the file does not change."""
+    return np.asarray(np.load(path, mmap_mode="c"))

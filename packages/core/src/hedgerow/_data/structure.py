@@ -5,25 +5,32 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
+from .chunks import chunks
 from .hashing import id_hashes, scramble
 from .store import SIDES, IncidenceStore
 from .table import Indices, Level, Matrix
-from .transform import FitContext, Transform
+from .transform import FitContext, Lookup, Transform
 
 
 def member_set_keys(hyperedge: Indices, node: Indices, count: int) -> NDArray[np.uint64]:
     """A 64-bit key per hyperedge, equal for those with the same members."""
     keys = np.zeros(count, np.uint64)
-    np.add.at(keys, hyperedge, scramble(node.astype(np.uint64), 0))
+    for rows in chunks(len(node)):
+        np.add.at(keys, hyperedge[rows], scramble(node[rows].astype(np.uint64), 0))
     return keys
 
 
 class Sizes(Transform):
     """For each incidence, the logarithm and the inverse of its hyperedge's size and of its node's degree."""
 
-    def features(self, store: IncidenceStore) -> Mapping[Level, Matrix]:
-        sizes = np.stack([store.grouping(side).sizes[store.index(side)] for side in SIDES], 1)
-        return {"incidence": np.hstack([np.log(sizes) / 2, 1 / sizes], dtype=np.float32)}
+    def lookups(self, store: IncidenceStore) -> Mapping[Level, Lookup]:
+        sides = [(store.grouping(side), store.index(side)) for side in SIDES]
+
+        def look_up(rows: Indices) -> Matrix:
+            sizes = np.stack([grouping.sizes_of(index[rows]) for grouping, index in sides], 1)
+            return np.hstack([np.log(sizes) / 2, 1 / sizes], dtype=np.float32)
+
+        return {"incidence": look_up}
 
 
 class NodeIdentity(Transform):

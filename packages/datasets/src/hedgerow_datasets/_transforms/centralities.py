@@ -1,20 +1,16 @@
 """Degree, eigenvector centrality, PageRank and coreness, as Choe et al. (2023) define them."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Literal, get_args
+from collections.abc import Callable, Iterator, Mapping
+from typing import Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow import HedgerowError, IncidenceStore, Level, Matrix, Transform
+from hedgerow import Grouping, HedgerowError, IncidenceStore, Indices, Level, Matrix, Side, Transform, chunks
 
-from .._cache import cached_features
+from .._cache import cached_if_large
 from .._matrix import to_scipy
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
+from ._members import members_by_stretch
 
 Eigenvector = Literal["weighted", "unweighted"]
 Vector = NDArray[np.float64]
@@ -24,7 +20,6 @@ _DAMPING = 0.85
 _MAX_STEPS = 100
 _TOLERANCE_PER_NODE = 1e-6
 _MAX_CLIQUE_PAIRS = 10**9
-_INCIDENCES_WORTH_CACHING = 1_000_000
 
 
 class CentralityTransform(Transform):
@@ -39,8 +34,10 @@ class Centralities(CentralityTransform):
 
     def features(self, store: IncidenceStore) -> Mapping[Level, Matrix]:
         nodes = store.count("node")
-        scaled = centralities(store, self.eigenvector) * [1, np.sqrt(nodes), nodes, 1]
-        return {"node": np.log1p(scaled).astype(np.float32)}
+        values, features = centralities(store, self.eigenvector), np.empty((nodes, 4), np.float32)
+        for rows in chunks(nodes):
+            features[rows] = np.log1p(values[rows] * [1, np.sqrt(nodes), nodes, 1])
+        return {"node": features}
 
 
 def centralities(store: IncidenceStore, eigenvector: Eigenvector = "weighted") -> Vector:
@@ -50,34 +47,45 @@ def centralities(store: IncidenceStore, eigenvector: Eigenvector = "weighted") -
     """
 
     def compute() -> Vector:
-        incidence = to_scipy(store)
-        weighted = _weighted_expansion(incidence)
-        adjacency = weighted if eigenvector == "weighted" else _unweighted_expansion(incidence)
-        nodes = store.count("node")
-        degree = store.grouping("node").sizes
-        return np.column_stack([degree, _eigenvector(adjacency, nodes), _pagerank(weighted, nodes), _coreness(store)])
+        values = np.empty((nodes, 4))
+        values[:, 0] = store.grouping("node").sizes
+        values[:, 3] = _coreness(store)
+        weighted = _weighted_expansion(store)
+        values[:, 1] = _eigenvector(weighted if eigenvector == "weighted" else _unweighted_expansion(store), nodes)
+        values[:, 2] = _pagerank(weighted, nodes)
+        return values
 
-    if not store.count("node"):
-        return np.zeros((0, 4))
-    if store.count("incidence") < _INCIDENCES_WORTH_CACHING:
-        return compute()
-    return cached_features("centralities", store, eigenvector, compute)
+    nodes = store.count("node")
+    return cached_if_large("centralities", store, eigenvector, compute) if nodes else np.zeros((0, 4))
 
 
-def _weighted_expansion(incidence: csr_array) -> Operator:
+def _weighted_expansion(store: IncidenceStore) -> Operator:
     """x ↦ (H Hᵀ − its diagonal) x, in time linear in the incidences."""
-    transposed = incidence.T
-    diagonal = incidence.power(2).sum(axis=1)
-    return lambda x: np.asarray(incidence @ (transposed @ x) - diagonal * x)
+    stretches, diagonal = list(members_by_stretch(store)), np.zeros(store.count("node"))
+    for members in stretches:
+        pairs = np.sort(members.sort_keys(members.nodes, len(diagonal)))
+        firsts = np.flatnonzero(np.diff(pairs, prepend=-1))
+        np.add.at(diagonal, pairs[firsts] % len(diagonal), np.diff(firsts, append=len(pairs)) ** 2.0)
+
+    def apply(x: Vector) -> Vector:
+        result = np.zeros_like(x)
+        for members in stretches:
+            sums = np.add.reduceat(x.take(members.nodes), members.starts)
+            np.add.at(result, members.nodes, np.repeat(sums, members.sizes))
+        result -= diagonal * x
+        return result
+
+    return apply
 
 
-def _unweighted_expansion(incidence: csr_array) -> Operator:
-    pairs = min(np.square(incidence.sum(axis=0)).sum(), incidence.shape[0] ** 2)
+def _unweighted_expansion(store: IncidenceStore) -> Operator:
+    pairs = min(np.square(store.grouping("hyperedge").sizes, dtype=float).sum(), store.count("node") ** 2)
     if pairs > _MAX_CLIQUE_PAIRS:
         raise HedgerowError(
             f"The unweighted eigenvector centrality would list up to {pairs:,.0f} pairs of nodes, over the "
             f"limit of {_MAX_CLIQUE_PAIRS:,}. Set eigenvector to 'weighted', which lists none."
         )
+    incidence = to_scipy(store)
     adjacency = (incidence @ incidence.T).sign()
     diagonal = adjacency.diagonal()
     return lambda x: np.asarray(adjacency @ x - diagonal * x)
@@ -114,7 +122,6 @@ def _pagerank(adjacency: Operator, nodes: int) -> Vector:
 
 def _coreness(store: IncidenceStore) -> NDArray[np.int64]:
     """Peel off the nodes of least degree, a wave at a time. A node takes its whole hyperedges with it."""
-    node_of, hyperedge_of = store.index("node"), store.index("hyperedge")
     degree = store.grouping("node").sizes.astype(np.int64)
     coreness = np.full(len(degree), -1, np.int64)
     standing = np.ones(store.count("hyperedge"), bool)
@@ -124,14 +131,24 @@ def _coreness(store: IncidenceStore) -> NDArray[np.int64]:
         wave = left[degree[left] == level]
         while wave.size:
             coreness[wave] = level
-            touched = hyperedge_of[store.incidences_of("node", wave).order]
-            falling = _distinct(touched[standing[touched]])
-            standing[falling] = False
-            members = node_of[store.incidences_of("hyperedge", falling).order]
-            np.subtract.at(degree, members, 1)
-            wave = _distinct(members[(degree[members] <= level) & (coreness[members] < 0)])
+            exposed = [wave[:0]]
+            for touched in _neighbours(store, "node", wave):
+                falling = _distinct(touched[standing[touched]])
+                standing[falling] = False
+                for members in _neighbours(store, "hyperedge", falling):
+                    np.subtract.at(degree, members, 1)
+                    exposed.append(_distinct(members[(degree[members] <= level) & (coreness[members] < 0)]))
+            wave = _distinct(np.concatenate(exposed))
         left = left[coreness[left] < 0]
     return coreness
+
+
+def _neighbours(store: IncidenceStore, side: Side, rows: Indices) -> Iterator[Indices]:
+    """The hyperedges of some nodes, or the members of some hyperedges, a stretch at a time."""
+    grouping, other = store.grouping(side), store.index("hyperedge" if side == "node" else "node")
+    outline = Grouping(rows[:0], np.concatenate([[0], np.cumsum(grouping.sizes_of(rows))]))  # offsets alone
+    for stretch in outline.stretches():
+        yield other[grouping.take(rows[stretch.start : stretch.stop]).order]
 
 
 def _distinct(rows: NDArray[np.integer]) -> NDArray[np.int64]:

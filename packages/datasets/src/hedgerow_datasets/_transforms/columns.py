@@ -1,18 +1,33 @@
 """Encoders that turn typed columns into features."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow import LEVELS, Categorical, Column, FitContext, HedgerowError, IncidenceStore, Level, Matrix, Transform
+from hedgerow import (
+    LEVELS,
+    Categorical,
+    Column,
+    FitContext,
+    HedgerowError,
+    IncidenceStore,
+    Indices,
+    Level,
+    Lookup,
+    Matrix,
+    Table,
+    Transform,
+    chunks,
+)
 
 _SECONDS_IN = {"day": 86_400, "week": 604_800, "year": 31_556_952}
 _WIDEST_DENSE = 64
 _NORMAL_IQR = 1.349
 
 Encoder = dict[str, Any]
+Split = NDArray[np.int8] | None
 
 
 class Columns(Transform):
@@ -34,30 +49,49 @@ class Columns(Transform):
     def fit(self, store: IncidenceStore, context: FitContext) -> None:
         state = {}
         for level in LEVELS:
-            rows = np.flatnonzero(context.split <= 0) if level == context.level else np.arange(store.count(level))
+            split = context.split if level == context.level else None
             columns = sorted(store.table(level).columns.items())
-            state[level] = [{"name": name, **self._fit_column(column[rows])} for name, column in columns]
+            state[level] = [{"name": name, **self._fit_column(column, split)} for name, column in columns]
         self.state = {level: encoders for level, encoders in state.items() if encoders}
 
-    def features(self, store: IncidenceStore) -> Mapping[Level, Matrix]:
-        return {level: _encode_level(store, level, self.state[level]) for level in LEVELS if level in self.state}
+    def lookups(self, store: IncidenceStore) -> Mapping[Level, Lookup]:
+        return {level: _lookup(store.table(level), self.state[level]) for level in LEVELS if level in self.state}
 
-    def _fit_column(self, column: Column) -> Encoder:
-        if isinstance(column, Categorical):
-            counts = np.bincount(column.codes + 1, minlength=len(column.categories) + 1)[1:]
-            common = np.argsort(-counts, kind="stable")[: self.max_categories]
-            return {"kind": "categories", "common": sorted(column.categories[common[counts[common] > 0]])}
-        numbers = _as_numbers(column)
-        known = numbers[~np.isnan(numbers)]
-        low, middle, high = np.percentile(known, [25, 50, 75]) if len(known) else (0, 0, 0)
-        spread = (high - low) / _NORMAL_IQR or np.abs(known - middle).max(initial=0) or 1
-        encoder = {"kind": "numbers", "middle": float(middle), "spread": float(spread), "periods": []}
-        if column.dtype.kind == "M":
-            # A cycle is of use only if training saw all of it, and at more than one phase.
-            span = np.ptp(known) if len(known) else 0
-            periods = [period for period in _SECONDS_IN.values() if span >= period and np.ptp(known % period)]
-            encoder |= {"kind": "dates", "periods": periods}
-        return encoder | {"flag_blanks": len(known) < len(numbers)}
+    def _fit_column(self, column: Column, split: Split) -> Encoder:
+        if not isinstance(column, Categorical):
+            return _fit_numbers(column, split)
+        counts = np.zeros(len(column.categories), np.int64)
+        for codes in _training_chunks(column.codes, split):
+            np.add.at(counts, codes[codes >= 0], 1)
+        common = np.argsort(-counts, kind="stable")[: self.max_categories]
+        return {"kind": "categories", "common": sorted(column.categories[common[counts[common] > 0]])}
+
+
+def _training_chunks(values: NDArray[Any], split: Split) -> Iterator[NDArray[Any]]:
+    return (values[rows] if split is None else values[rows][split[rows] <= 0] for rows in chunks(len(values)))
+
+
+def _fit_numbers(column: NDArray[Any], split: Split) -> Encoder:
+    # Exact quartiles need this one copy, which they then reorder.
+    known, count, has_blanks = np.empty(len(column)), 0, False
+    for chunk in map(_as_numbers, _training_chunks(column, split)):
+        numbers = chunk[~np.isnan(chunk)]
+        known[count : count + len(numbers)] = numbers
+        count, has_blanks = count + len(numbers), has_blanks or len(numbers) < len(chunk)
+    known = known[:count] if count else np.zeros(1)
+    least, most = known.min(), known.max()
+    low, middle, high = np.percentile(known, [25, 50, 75], overwrite_input=True)
+    spread = (high - low) / _NORMAL_IQR or max(most - middle, middle - least) or 1
+    encoder = {"kind": "numbers", "middle": float(middle), "spread": float(spread), "periods": []}
+    if column.dtype.kind == "M":
+        # A cycle is of use only if training saw all of it, and at more than one phase.
+        periods = [period for period in _SECONDS_IN.values() if most - least >= period and _phases_vary(known, period)]
+        encoder |= {"kind": "dates", "periods": periods}
+    return encoder | {"flag_blanks": has_blanks}
+
+
+def _phases_vary(seconds: NDArray[np.float64], period: int) -> bool:
+    return any((seconds[rows] % period != seconds[0] % period).any() for rows in chunks(len(seconds)))
 
 
 def _as_numbers(column: NDArray[Any]) -> NDArray[np.float64]:
@@ -66,26 +100,33 @@ def _as_numbers(column: NDArray[Any]) -> NDArray[np.float64]:
     return column.astype(np.float64)
 
 
-def _encode_level(store: IncidenceStore, level: Level, encoders: list[Encoder]) -> Matrix:
-    table = store.table(level)
-    dense, places, width = [], [], 0
+def _lookup(table: Table, encoders: list[Encoder]) -> Lookup:
+    """A column that the table lacks is all blanks."""
+    numeric, categorical, width = [], [], 0
     for encoder in encoders:
         column = table.columns.get(encoder["name"])
         if column is not None and isinstance(column, Categorical) != (encoder["kind"] == "categories"):
             raise HedgerowError(f"Column {encoder['name']!r} held {encoder['kind']} in training, but not here.")
         if encoder["kind"] == "categories":
-            column = column if isinstance(column, Categorical) else Categorical(np.full(table.count, -1), [])
-            places.append(width + _category_places(column, encoder["common"]))
+            if not isinstance(column, Categorical):
+                column = Categorical(np.broadcast_to(np.int32(-1), table.count), [])
+            categorical.append((column.codes, width + _places_by_code(column, encoder["common"])))
             width += len(encoder["common"]) + 2
         else:
-            numbers = _as_numbers(column) if isinstance(column, np.ndarray) else np.full(table.count, np.nan)
-            dense += _encode_numbers(numbers, encoder)
-    return _join(table.count, dense, places, width)
+            numbers = column if isinstance(column, np.ndarray) else np.broadcast_to(np.nan, table.count)
+            numeric.append((numbers, encoder))
+
+    def look_up(rows: Indices) -> Matrix:
+        dense = [part for numbers, encoder in numeric for part in _encode_numbers(_as_numbers(numbers[rows]), encoder)]
+        return _join(len(rows), dense, [places[codes[rows]] for codes, places in categorical], width)
+
+    return look_up
 
 
-def _category_places(column: Categorical, common: list[str]) -> NDArray[np.int32]:
-    places = column.codes_in(common)
-    return np.where(column.codes < 0, len(common) + 1, np.where(places < 0, len(common), places))
+def _places_by_code(column: Categorical, common: list[str]) -> NDArray[np.int32]:
+    """Each category's place, and last, where the code -1 finds it, the place of blanks."""
+    places = Categorical(np.arange(len(column.categories)), column.categories).codes_in(common)
+    return np.append(np.where(places < 0, len(common), places), np.int32(len(common) + 1))
 
 
 def _encode_numbers(numbers: NDArray[np.float64], encoder: Encoder) -> list[NDArray[np.float32]]:
