@@ -163,6 +163,18 @@ def test_keys_and_leaks_are_named_and_left_out(tickets):
     assert list(kept.columns) == ["hours", "line", "code", "amount", "postcode"]
 
 
+def test_one_hot_copies_of_a_label_are_left_out(tickets):
+    frame = tickets.assign(
+        is_owner=(tickets.role == "owner").astype(int),
+        is_reviewer=tickets.role == "reviewer",
+        watches=np.where(tickets.role == "watcher", "x", None),
+        some_owners=(tickets.role == "owner") & (tickets.hours > 0),
+    )
+    graph = hedgerow.load(frame, label="role")
+    assert list(graph.table("incidence").columns) == ["hours", "team", "some_owners"]
+    assert "'is_owner', 'is_reviewer', 'watches': it all but equals the label 'role'" in notes(graph)
+
+
 def test_leaks_across_levels_and_of_numeric_labels(tickets):
     nodes = pd.DataFrame({"node": range(40), "score": np.arange(40) ** 1.5})
     frame = tickets.assign(near=tickets.node**1.5 + tickets.hours)

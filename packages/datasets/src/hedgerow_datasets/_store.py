@@ -7,8 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from hedgerow import (
@@ -22,8 +20,11 @@ from hedgerow import (
     Matrix,
     Side,
     Table,
+    chunks,
 )
 
+from ._long_arrays import release
+from ._packed_texts import PackedTexts, Utf8
 from ._store_layout import COLUMN_GROUPS, damaged, map_arrays
 
 T = TypeVar("T")
@@ -93,10 +94,13 @@ class Hdf5Store(IncidenceStore):
             values = self._arrays[name]
             if values.shape != (length,) or values.dtype.kind != "i":
                 raise damaged(self.path, f"{name!r} does not hold {length} whole numbers")
-            if length and not allowed.start <= values.min() <= values.max() < allowed.stop:
-                raise damaged(self.path, f"{name!r} is out of range")
-            if name.endswith("offsets") and (values[1:] < values[:-1]).any():
-                raise damaged(self.path, f"{name!r} is out of order")
+            for chunk in chunks(length) if length else ():
+                part = values[chunk.start : chunk.stop + 1]
+                if not allowed.start <= part.min() <= part.max() < allowed.stop:
+                    raise damaged(self.path, f"{name!r} is out of range")
+                if name.endswith("offsets") and (part[1:] < part[:-1]).any():
+                    raise damaged(self.path, f"{name!r} is out of order")
+                release(values[: chunk.stop])
             return values
 
         return self._once(name, read)
@@ -113,7 +117,7 @@ class Hdf5Store(IncidenceStore):
         split = self._arrays.get(f"{level}/split")
         return Table(
             self.count(level) if isinstance(rows, slice) else len(rows),
-            ids={name: partial(self._ids, level, i, rows) for i, name in enumerate(header["ids"])},
+            ids={name: self._ids(level, i, rows) for i, name in enumerate(header["ids"])},
             features=self._features(level, rows),
             labels=self._column(level, "labels", "text", rows) if level in self.labelled_levels() else None,
             label_name=header["label_name"],
@@ -121,30 +125,31 @@ class Hdf5Store(IncidenceStore):
             **groups,
         )
 
-    def _ids(self, level: Level, number: int, rows: Rows) -> NDArray[np.object_]:
-        with self._reading():
-            if len(self._arrays[f"{level}/ids/{number}/offsets"]) != self.count(level) + 1:
-                raise damaged(self.path, f"the {level}s and their ids differ in number")
-            return self._texts(f"{level}/ids/{number}", rows)
+    def _ids(self, level: Level, number: int, rows: Rows) -> PackedTexts:
+        ids = PackedTexts(partial(self._texts, f"{level}/ids/{number}", self.count(level)))
+        return ids if isinstance(rows, slice) else ids[rows]
 
     def _column(self, level: Level, name: str, dtype: str, rows: Rows) -> Column:
         name = f"{level}/{name}"
         if dtype != "text":
             return self._arrays[f"{name}/values"][rows].view(dtype)
-        categories = self._once(name, lambda: self._texts(f"{name}/categories", _ALL))
+        categories = self._once(name, lambda: PackedTexts(self._texts(f"{name}/categories")))
         codes = self._indices(f"{name}/codes", self.count(level), range(-1, len(categories)))
         return Categorical(codes[rows], categories)
 
-    def _texts(self, name: str, rows: Rows) -> NDArray[np.object_]:
-        def read() -> Any:
-            offsets, utf8 = self._arrays[f"{name}/offsets"], self._arrays[f"{name}/utf8"]
-            texts = pa.LargeStringArray.from_buffers(len(offsets) - 1, *map(pa.py_buffer, (offsets, utf8)))
-            texts.validate(full=True)
+    def _texts(self, name: str, count: int | None = None) -> Utf8:
+        def read() -> Utf8:
+            texts = Utf8(self._arrays[f"{name}/offsets"], self._arrays[f"{name}/utf8"])
+            if count is not None and len(texts.offsets) != count + 1:
+                raise damaged(self.path, f"{name!r} does not hold {count} texts")
+            whole = texts.to_arrow()
+            for chunk in chunks(len(whole)):
+                whole[chunk].validate(full=True)
+                release(texts.offsets)
+                release(texts.utf8)
             return texts
 
-        texts = self._once(name, read)
-        chosen = texts if isinstance(rows, slice) else texts.take(rows)
-        return np.asarray(chosen.to_numpy(zero_copy_only=False))
+        return self._once(name, read)
 
     def _features(self, level: Level, rows: Rows) -> "Matrix | None":
         width = self._header[level]["feature_width"]

@@ -11,20 +11,53 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from hedgerow import LEVELS, SIDES, Categorical, Column, HedgerowError, IncidenceStore, Table
+from hedgerow import LEVELS, SIDES, Categorical, Column, HedgerowError, IncidenceStore, Table, check_free_space
+
+from ._long_arrays import pieces
+from ._packed_texts import PackedTexts, Utf8
 
 VERSION = 1
 COLUMN_GROUPS = ("columns", "attributes")
+MOST_INCIDENCES_OF_SMALL = 2**24
 _MARK = "hedgerow_store_version"
 
 Arrays = Iterator[tuple[str, NDArray[Any]]]
 
 
+def is_large(store: IncidenceStore) -> bool:
+    return store.count("incidence") > MOST_INCIDENCES_OF_SMALL
+
+
+def index_type(store: IncidenceStore) -> np.dtype[Any]:
+    """A large store's indices take half the room, if they fit."""
+    fits = max(map(store.count, LEVELS)) < np.iinfo(np.int32).max
+    return np.dtype(np.int32 if is_large(store) and fits else np.int64)
+
+
 def write_store(store: IncidenceStore, path: Path) -> None:
+    header: dict[str, Any] = {level: _describe(store.table(level)) for level in LEVELS}
+    header["metadata"] = dict(store.metadata)
+    arrays = {name: values for level in LEVELS for name, values in _table_arrays(level, store.table(level))}
+    dtype = index_type(store)
+    indices = sum(2 * store.count("incidence") + store.count(side) for side in SIDES)
+    size = indices * dtype.itemsize + sum(values.nbytes for values in arrays.values())
+    check_free_space(path.parent, size, f"Writing {path.name}")
     with h5py.File(path, "w", alignment_threshold=1, alignment_interval=64) as file:
         file.attrs[_MARK] = VERSION
-        for name, values in _store_arrays(store):
-            file.create_dataset(name, data=values, track_times=False)
+        _write_array(file, "header", np.frombuffer(json.dumps(header).encode(), np.uint8))
+        for side in SIDES:
+            for part, values in {"index": store.index(side), **store.grouping(side)._asdict()}.items():
+                _write_array(file, f"by_{side}/{part}", values, dtype)
+        for name, values in arrays.items():
+            _write_array(file, name, values)
+
+
+def _write_array(file: h5py.File, name: str, values: NDArray[Any], dtype: np.dtype[Any] | None = None) -> None:
+    dataset = file.create_dataset(name, values.shape, values.dtype if dtype is None else dtype, track_times=False)
+    done = 0
+    for part in pieces(values) if values.size else ():
+        dataset[done : done + len(part)] = part.astype(dataset.dtype, copy=False)
+        done += len(part)
 
 
 def map_arrays(path: Path) -> Mapping[str, NDArray[Any]]:
@@ -72,18 +105,6 @@ def _map_array(path: Path, name: str, dataset: h5py.Dataset, memory: mmap.mmap) 
     return np.frombuffer(memory, dataset.dtype, dataset.size, offset).reshape(dataset.shape)
 
 
-def _store_arrays(store: IncidenceStore) -> Arrays:
-    header: dict[str, Any] = {level: _describe(store.table(level)) for level in LEVELS}
-    header["metadata"] = dict(store.metadata)
-    yield "header", np.frombuffer(json.dumps(header).encode(), np.uint8)
-    for side in SIDES:
-        yield f"by_{side}/index", np.asarray(store.index(side), np.int64)
-        for part, values in store.grouping(side)._asdict().items():
-            yield f"by_{side}/{part}", np.asarray(values, np.int64)
-    for level in LEVELS:
-        yield from _table_arrays(level, store.table(level))
-
-
 def _describe(table: Table) -> dict[str, Any]:
     """Names live in the header and arrays are numbered, since HDF5 does not allow every name."""
 
@@ -92,7 +113,7 @@ def _describe(table: Table) -> dict[str, Any]:
 
     return {
         "count": table.count,
-        "ids": list(table.ids),
+        "ids": list(table.id_names),
         **{group: types(getattr(table, group)) for group in COLUMN_GROUPS},
         "label_name": table.label_name,
         "feature_width": None if table.features is None else int(table.features.shape[1]),
@@ -100,7 +121,7 @@ def _describe(table: Table) -> dict[str, Any]:
 
 
 def _table_arrays(level: str, table: Table) -> Arrays:
-    for number, texts in enumerate(table.ids.values()):
+    for number, texts in enumerate(table.id_sources.values()):
         yield from _text_arrays(f"{level}/ids/{number}", texts)
     for group in COLUMN_GROUPS:
         for number, column in enumerate(getattr(table, group).values()):
@@ -119,17 +140,18 @@ def _table_arrays(level: str, table: Table) -> Arrays:
 def _column_arrays(name: str, column: Column) -> Arrays:
     if isinstance(column, Categorical):
         yield f"{name}/codes", column.codes
-        yield from _text_arrays(f"{name}/categories", column.categories)
+        yield from _text_arrays(f"{name}/categories", column.category_source)
     else:
         yield f"{name}/values", column.view(np.int64) if column.dtype.kind in "mM" else column
 
 
-def _text_arrays(name: str, texts: NDArray[np.object_]) -> Arrays:
-    try:
-        array = pa.array(texts, pa.large_string())
-    except (pa.ArrowException, UnicodeError) as error:
-        raise HedgerowError(f"Ids and categories must be valid text, and {name} is not: {error}.") from error
-    _, offsets, utf8 = array.buffers()
-    bounds = np.frombuffer(offsets, np.int64, len(texts) + 1)
-    yield f"{name}/offsets", bounds
-    yield f"{name}/utf8", np.frombuffer(utf8, np.uint8, bounds[-1])
+def _text_arrays(name: str, texts: Any) -> Arrays:
+    if isinstance(texts, PackedTexts):
+        packed = texts.packed
+    else:
+        try:
+            packed = Utf8.of(pa.array(texts() if callable(texts) else texts, pa.large_string()))
+        except (pa.ArrowException, UnicodeError) as error:
+            raise HedgerowError(f"Ids and categories must be valid text, and {name} is not: {error}.") from error
+    yield f"{name}/offsets", packed.offsets
+    yield f"{name}/utf8", packed.utf8

@@ -1,9 +1,11 @@
 """Facts about a hypergraph, for `hedgerow info`."""
 
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from .chunks import chunks
 from .formats import load
 from .splits import given_split
 from .store import IncidenceStore
@@ -11,35 +13,59 @@ from .structure import member_set_keys
 from .table import LEVELS, SPLITS, Categorical, Indices, Level
 
 # The clique expansion is built a few rows at a time, with at most about this many entries.
-_PAIRS_PER_CHUNK = 2**24
+_PAIRS_PER_CHUNK = 2**23
+
+
+class _Members(NamedTuple):
+    """The distinct members of a stretch of hyperedges, which it numbers from 0, and how often each is listed."""
+
+    hyperedges: int
+    hyperedge: Indices
+    node: Indices
+    listings: Indices
 
 
 def describe(data: Any, **options: Any) -> dict[str, Any]:
     """Counts, distributions, irregularities, labels and splits, as JSON data."""
     store = load(data, **options)
     sizes, degrees = store.grouping("hyperedge").sizes, store.grouping("node").sizes
-    stride = max(store.count("node"), 1)
-    pairs, listings = np.unique(
-        store.index("hyperedge").astype(np.int64) * stride + store.index("node"), return_counts=True
-    )
-    hyperedge, node = np.divmod(pairs, stride)
-    member_sets = member_set_keys(hyperedge, node, len(sizes))
     node_labels = store.table("node").labels
     return {
         "name": store.metadata.get("name"),
         **{f"{level}s": store.count(level) for level in LEVELS},
         "hyperedge_sizes": _distribution(sizes),
         "node_degrees": _distribution(degrees),
-        "repeats": len(np.unique(hyperedge[listings > 1])),
-        "duplicates": len(sizes) - len(np.unique(member_sets)),
-        "singletons": int((np.bincount(hyperedge) == 1).sum()),
+        **_irregularities(store),
         "empty_hyperedges": int((sizes == 0).sum()),
         "isolated_nodes": int((degrees == 0).sum()),
         "features": {level: x.shape[1] for level in LEVELS if (x := store.table(level).features) is not None},
         "columns": {level: list(columns) for level in LEVELS if (columns := store.table(level).columns)},
         "labels": {level: _labels(store, level) for level in store.labelled_levels()},
-        "homophily": None if node_labels is None else _homophily(hyperedge, node, node_labels),
+        "homophily": None if node_labels is None else _homophily(store, node_labels),
         "notes": list(store.metadata.get("notes", ())),
+    }
+
+
+def _members(store: IncidenceStore) -> Iterator[_Members]:
+    grouping, stride = store.grouping("hyperedge"), max(store.count("node"), 1)
+    for stretch in grouping.stretches():
+        part = grouping.within(stretch)
+        pairs = np.repeat(np.arange(len(stretch)) * stride, part.sizes) + store.index("node")[part.order]
+        pairs, listings = np.unique(pairs, return_counts=True)
+        yield _Members(len(stretch), pairs // stride, pairs % stride, listings)
+
+
+def _irregularities(store: IncidenceStore) -> dict[str, int]:
+    keys, repeats, singletons = [], 0, 0
+    for count, hyperedge, node, listings in _members(store):
+        keys.append(member_set_keys(hyperedge, node, count))
+        repeats += len(np.unique(hyperedge[listings > 1]))
+        singletons += int((np.bincount(hyperedge) == 1).sum())
+    member_sets = np.sort(np.concatenate(keys))
+    return {
+        "repeats": repeats,
+        "duplicates": int((member_sets[1:] == member_sets[:-1]).sum()),
+        "singletons": singletons,
     }
 
 
@@ -53,8 +79,10 @@ def _distribution(values: Indices) -> dict[str, float]:
 def _labels(store: IncidenceStore, level: Level) -> dict[str, Any]:
     table, split = store.table(level), given_split(store, level)
     assert table.labels is not None
-    known = table.labels.codes >= 0
-    counts = np.bincount(table.labels.codes[known], minlength=len(table.labels.categories))
+    codes, known = table.labels.codes, table.labels.codes >= 0
+    counts = np.zeros(len(table.labels.categories), np.int64)
+    for chunk in chunks(len(codes)):
+        np.add.at(counts, codes[chunk][known[chunk]], 1)
     return {
         "name": table.label_name,
         "classes": {
@@ -65,17 +93,23 @@ def _labels(store: IncidenceStore, level: Level) -> dict[str, Any]:
     }
 
 
-def _homophily(hyperedge: Indices, node: Indices, labels: Categorical) -> float | None:
+def _homophily(store: IncidenceStore, labels: Categorical) -> float | None:
     """The mean share of a labelled node's labelled neighbours, itself included, that have its label."""
-    from scipy.sparse import csr_array
+    from scipy.sparse import csr_array, vstack
 
     labelled = np.flatnonzero(labels.codes >= 0)
     if not len(labelled):
         return None
-    shape = len(labels), hyperedge.max(initial=0) + 1
-    member = csr_array((np.ones(len(node), bool), (node, hyperedge)), shape=shape)[labelled]
-    members, codes = member.T.tocsr(), labels.codes[labelled]
-    chunk = np.cumsum(np.minimum(member @ np.diff(members.indptr), len(codes))) // _PAIRS_PER_CHUNK
+    blocks, dtype = [], np.int32 if len(labels) < 2**31 else np.int64  # SciPy keeps the width that it is given.
+    for count, hyperedge, node, _ in _members(store):
+        entries = np.ones(len(node), bool), (hyperedge.astype(dtype), node.astype(dtype))
+        blocks.append(csr_array(entries, shape=(count, len(labels)))[:, labelled])
+    members, codes = vstack(blocks, "csr"), labels.codes[labelled]
+    del blocks
+    member = members.T.tocsr()
+    sizes = np.diff(members.indptr).astype(np.int64)
+    reach = np.concatenate([member[rows] @ sizes for rows in chunks(len(codes))])
+    chunk = np.cumsum(np.minimum(reach, len(codes))) // _PAIRS_PER_CHUNK
     shares = []
     for rows in np.split(np.arange(len(codes)), np.flatnonzero(np.diff(chunk)) + 1):
         own, other = (member[rows] @ members).tocoo().coords

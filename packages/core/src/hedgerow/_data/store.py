@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 import attrs
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from .._errors import HedgerowError
 from . import chunks as chunking
@@ -17,6 +17,7 @@ from .table import LEVELS, Indices, Level, Table, read_only
 
 Side = Literal["node", "hyperedge"]
 SIDES: tuple[Side, ...] = ("node", "hyperedge")
+OPPOSITE: Mapping[Side, Side] = {"node": "hyperedge", "hyperedge": "node"}
 
 
 class Grouping(NamedTuple):
@@ -26,9 +27,21 @@ class Grouping(NamedTuple):
     offsets: Indices
 
     @classmethod
-    def of(cls, index: Indices, count: int) -> Grouping:
-        sizes = np.bincount(index, minlength=count)
-        return cls(np.argsort(index, kind="stable"), np.concatenate([[0], np.cumsum(sizes)]))
+    def of(cls, index: Indices, count: int, dtype: DTypeLike = np.int64) -> Grouping:
+        """A stable counting sort, with no temporary as long as the index."""
+        order, offsets = np.empty(len(index), dtype), np.zeros(count + 1, dtype)
+        for chunk in chunking.chunks(len(index)):
+            np.add.at(offsets[1:], index[chunk], offsets.dtype.type(1))
+        vacant = np.cumsum(offsets, out=offsets)[:-1].copy()
+        for chunk in chunking.chunks(len(index)):
+            steps = np.arange(chunk.stop - chunk.start)
+            bits = len(steps).bit_length()
+            keys = np.sort(index[chunk].astype(np.int64) << bits | steps)  # far faster than a stable argsort
+            starts = np.flatnonzero(np.diff(keys >> bits, prepend=-1))
+            groups, sizes = keys[starts] >> bits, np.diff(starts, append=len(keys))
+            order[np.repeat(vacant[groups] - starts, sizes) + steps] = chunk.start + (keys & (1 << bits) - 1)
+            vacant[groups] += sizes
+        return cls(order, offsets)
 
     @property
     def sizes(self) -> Indices:

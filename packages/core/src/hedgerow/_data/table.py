@@ -39,12 +39,29 @@ def _as_texts(texts: ArrayLike) -> NDArray[np.object_]:
     return read_only(texts, object)
 
 
+def _as_lazy_texts(texts: ArrayLike | Callable[[], ArrayLike]) -> Any:
+    return texts if callable(texts) else _as_texts(texts)
+
+
 @attrs.frozen(eq=False)
 class Categorical:
-    """A column of text: `categories[codes[i]]`, or a blank where the code is -1."""
+    """A column of text: `categories[codes[i]]`, or a blank where the code is -1.
+
+    A function in the categories' place is called on each use, so it should keep its result.
+    """
 
     codes: NDArray[np.int32] = attrs.field(converter=_as_codes)
-    categories: NDArray[np.object_] = attrs.field(converter=_as_texts)
+    _categories: Any = attrs.field(converter=_as_lazy_texts, alias="categories")
+
+    @property
+    def categories(self) -> NDArray[np.object_]:
+        categories: NDArray[np.object_] = self._categories
+        return _as_texts(categories()) if callable(categories) else categories
+
+    @property
+    def category_source(self) -> Any:
+        """The categories as they were given: texts, or the function that reads them."""
+        return self._categories
 
     @classmethod
     def of(cls, values: ArrayLike) -> Categorical:
@@ -60,7 +77,7 @@ class Categorical:
         return len(self.codes)
 
     def __getitem__(self, rows: Indices) -> Categorical:
-        return Categorical(self.codes[rows], self.categories)
+        return Categorical(self.codes[rows], self._categories)
 
     def texts(self) -> NDArray[np.object_]:
         """One string per row, with None for blanks."""
@@ -91,7 +108,7 @@ def _as_labels(labels: Categorical | ArrayLike | None) -> Categorical | None:
 
 
 def _as_ids(ids: Mapping[str, ArrayLike | Callable[[], ArrayLike]]) -> dict[str, Any]:
-    return {name: texts if callable(texts) else _as_texts(texts) for name, texts in ids.items()}
+    return {name: _as_lazy_texts(texts) for name, texts in ids.items()}
 
 
 def _as_split(split: ArrayLike | None) -> NDArray[np.int8] | None:
@@ -106,6 +123,7 @@ class Table:
         count: The number of items.
         ids: The user's key columns by name, as text. Incidences have none of their own.
             A function in a column's place is called on first use, since a million strings take 60 MB.
+            If it can also be indexed by rows, `take` does that instead of calling it.
         columns: Raw typed columns, which encoders turn into features.
         attributes: Raw typed columns that are kept but never become features.
         features: A ready numeric matrix, dense or sparse.
@@ -147,11 +165,17 @@ class Table:
     def id_names(self) -> tuple[str, ...]:
         return tuple(self._ids)
 
+    @property
+    def id_sources(self) -> Mapping[str, Any]:
+        """The ids as they stand: texts, or the functions that have yet to read them."""
+        return self._ids
+
     def take(self, rows: Indices) -> Table:
         """The table of the given rows, in that order."""
+        ids = self._ids if all(hasattr(texts, "__getitem__") for texts in self._ids.values()) else self.ids
         return Table(
             len(rows),
-            ids={name: texts[rows] for name, texts in self.ids.items()},
+            ids={name: texts[rows] for name, texts in ids.items()},
             columns={name: column[rows] for name, column in self.columns.items()},
             attributes={name: column[rows] for name, column in self.attributes.items()},
             features=None if self.features is None else self.features[rows],

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
 from typing import Any
 
 import attrs
@@ -9,8 +10,12 @@ import numpy as np
 
 from hedgerow import SIDES, HedgerowError, Hypergraph, Level, Side, Table
 
+from .._long_arrays import collect, pieces, select
+from .._packed_texts import PackedTexts
+from .._store_layout import is_large
 from .columns import ColumnSorter
 from .feature_arrays import features_of
+from .imported import ImportedStore
 from .items import Items, lookalikes
 from .members import ROW_KEY, unpack_members
 from .options import Options
@@ -19,25 +24,39 @@ from .sources import open_table
 from .targets import Targets
 
 
-def read_tables(source: Any, options: Options, ending: str | None = None) -> Hypergraph:
+def read_tables(source: Any, options: Options, ending: str | None = None) -> Hypergraph | ImportedStore:
     """Read a table of either shape, with the side tables that the options name."""
     wanted = (
         [*options.hyperedge, options.members]
         if options.members
         else [*options.keys("hyperedge"), *options.keys("node")]
     )
-    table = open_table(source, wanted, options, ending)
-    return from_table(table, options)
+    with ExitStack() as scratch:
+        return from_table(open_table(source, wanted, options, scratch, ending), options)
 
 
-def from_table(table: RawTable, options: Options) -> Hypergraph:
+def from_table(table: RawTable, options: Options) -> Hypergraph | ImportedStore:
+    with ExitStack() as scratch:
+        graph = _assemble(*_by_level(table, options, scratch))
+    if not graph.count("incidence") and options.like is None:
+        raise HedgerowError(f"No row of {table.source} names both a hyperedge and a node. Check the columns.")
+    return graph if is_large(graph) else graph.in_memory()
+
+
+def assemble(memberships: RawTable, own: Mapping[Side, RawTable], options: Options) -> Hypergraph:
+    """`own` holds the tables with one row for each node or hyperedge."""
+    return _assemble(memberships, own, options).in_memory()
+
+
+def _by_level(table: RawTable, options: Options, scratch: ExitStack) -> tuple[RawTable, dict[Side, RawTable], Options]:
+    """The memberships, the tables of nodes and of hyperedges, and the options as they apply to those."""
     if not table.count:
         raise HedgerowError(f"{table.source} has no rows below its header. Export it again.")
     beside = attrs.evolve(options, skip_rows=None, sheet=None)
     sources: Mapping[Side, Any] = {"node": options.nodes, "hyperedge": options.hyperedges}
-    own = {side: open_table(s, options.keys(side), beside) for side, s in sources.items() if s is not None}
+    own = {side: open_table(s, options.keys(side), beside, scratch) for side, s in sources.items() if s is not None}
     if options.members:
-        table, rest = unpack_members(table, options)
+        table, rest = unpack_members(table, options, scratch)
         if "hyperedge" not in own:
             own["hyperedge"] = rest
         elif not options.hyperedge or len(rest.columns) > len(options.hyperedge):
@@ -50,25 +69,20 @@ def from_table(table: RawTable, options: Options) -> Hypergraph:
                 options, hyperedge_label=options.label, label=None, inherited=options.inherited - {"hyperedge_label"}
             )
         options = attrs.evolve(options, hyperedge=options.hyperedge or (ROW_KEY,))
-    graph = assemble(table, own, options)
-    if not graph.count("incidence") and options.like is None:
-        raise HedgerowError(f"No row of {table.source} names both a hyperedge and a node. Check the columns.")
-    return graph
+    return table, own, options
 
 
-def assemble(memberships: RawTable, own: Mapping[Side, RawTable], options: Options) -> Hypergraph:
-    """`own` holds the tables with one row for each node or hyperedge."""
+def _assemble(memberships: RawTable, own: Mapping[Side, RawTable], options: Options) -> ImportedStore:
     _check_roles(options)
     items = {side: Items.of(side, options.keys(side), memberships, own.get(side)) for side in reversed(SIDES)}
-    is_complete = (items["node"].of_membership >= 0) & (items["hyperedge"].of_membership >= 0)
-    complete = np.flatnonzero(is_complete)
-    tables: dict[Level, RawTable] = {"incidence": memberships.take(complete)}
+    pairs = zip(*(pieces(items[side].of_membership) for side in SIDES), strict=True)
+    is_complete = collect((np.minimum(*pair) >= 0 for pair in pairs), memberships.count, bool)
+    tables: dict[Level, RawTable] = {"incidence": memberships.filter(is_complete)}
     tables.update(own.items())
-    graph = Hypergraph(
-        items["hyperedge"].of_membership[complete],
-        items["node"].of_membership[complete],
-        nodes=_identified(items["node"], options),
-        hyperedges=_identified(items["hyperedge"], options),
+    identified: dict[Level, Table] = {side: _identified(items[side], options) for side in SIDES}
+    graph = ImportedStore(
+        {side: select(items[side].of_membership, is_complete) for side in SIDES},
+        {**identified, "incidence": Table(tables["incidence"].count)},
     )
     targets = Targets(memberships, tables, items, options)
     graph = targets.added_to(graph)
@@ -81,10 +95,10 @@ def assemble(memberships: RawTable, own: Mapping[Side, RawTable], options: Optio
     notes = [note for table in tables.values() for note in table.notes]
     notes += _key_notes(items, own, options)
     warnings = [*_lookalike_notes(items), *sorter.warnings]
-    if (incomplete := np.flatnonzero(~is_complete)).size:
+    if incomplete := memberships.count - graph.count("incidence"):
         warnings.append(
             f"Rows without a hyperedge or without a node are not memberships, and only declare the other: "
-            f"{len(incomplete):,}, first at {memberships.at(incomplete[0])}."
+            f"{incomplete:,}, first at {memberships.at(is_complete.argmin())}."
         )
     reading = {"options": options.to_remember(), "spellings": sorter.spellings}
     metadata: dict[str, Any] = {"notes": [*notes, *targets.notes, *sorter.notes, *warnings], "reading": reading}
@@ -107,7 +121,7 @@ def _check_roles(options: Options) -> None:
 
 
 def _identified(items: Items, options: Options) -> Table:
-    ids = {} if ROW_KEY in items.ids else items.ids
+    ids = {} if ROW_KEY in items.ids else {name: PackedTexts.of(texts) for name, texts in items.ids.items()}
     source = getattr(options, f"{items.side}_features")
     return Table(items.size, ids=ids, features=None if source is None else features_of(items, source))
 

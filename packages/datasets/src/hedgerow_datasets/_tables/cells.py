@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import unicodedata
 from collections.abc import Callable
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,9 +13,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from hedgerow import Categorical, Column, Indices
+from hedgerow import Categorical, Column, Indices, chunks
 
+from .._long_arrays import look_up
+from .._packed_texts import PackedTexts
+from .distinct import encode
 from .raw import blanks, is_text
+from .streams import Cells
 
 
 class Texts(NamedTuple):
@@ -24,14 +29,14 @@ class Texts(NamedTuple):
     values: Any
 
     @classmethod
-    def of(cls, cells: Any) -> Texts:
-        """Exactly as written."""
-        cells = as_text(cells)
-        encoded = pc.dictionary_encode(cells)
-        encoded = encoded.combine_chunks() if isinstance(encoded, pa.ChunkedArray) else encoded
-        texts = cls(np.asarray(encoded.indices.fill_null(-1)), encoded.dictionary)
-        del cells, encoded
-        pa.default_memory_pool().release_unused()  # NumPy cannot reuse what Arrow's pool holds on to.
+    def of(cls, *columns: Any) -> Texts:
+        """Of some columns end to end, exactly as written."""
+        parts = list(map(Cells.of, columns))
+        # Whole numbers are quicker to tell apart before they are spelled.
+        if not all(pa.types.is_integer(cells.type) and cells.type == parts[0].type for cells in parts):
+            parts = [cells.map(as_text) for cells in parts]
+        codes, values = encode(chain(*parts), sum(cells.count for cells in parts), parts[0].type)
+        texts = cls(codes, as_text(values))
         return texts.without(blanks(texts.values))
 
     def without(self, dropped: NDArray[np.bool_]) -> Texts:
@@ -42,7 +47,7 @@ class Texts(NamedTuple):
         return Texts(self.per_row(position, -1), self.values.filter(~dropped))
 
     def map(self, change: Callable[[Any], Any]) -> Texts:
-        values = change(self.values)
+        values = pa.concat_arrays([change(self.values[chunk]) for chunk in chunks(len(self.values))])
         if values.equals(self.values):
             return self
         merged = Texts.of(values)
@@ -53,7 +58,7 @@ class Texts(NamedTuple):
         return self.map(lambda values: _composed(pc.utf8_trim_whitespace(values)))
 
     def per_row(self, per_value: NDArray[Any], blank: Any) -> NDArray[Any]:
-        return np.append(per_value, np.array([blank], per_value.dtype))[self.codes]
+        return look_up(per_value, self.codes, blank)
 
     def matching(self, pattern: str) -> NDArray[np.bool_]:
         return np.asarray(pc.match_substring_regex(self.values, f"^(?:{pattern})$"), bool)
@@ -67,7 +72,7 @@ class Texts(NamedTuple):
         order = np.asarray(pc.sort_indices(self.values), np.int64)
         position = np.empty(len(order), np.int32)
         position[order] = np.arange(len(order))
-        return Categorical(self.per_row(position, -1), objects(self.values.take(order)))
+        return Categorical(self.per_row(position, -1), PackedTexts.of(self.values.take(order)))
 
 
 def objects(texts: Any) -> NDArray[np.object_]:
@@ -80,6 +85,13 @@ def as_text(cells: Any) -> Any:
         cells = cells.cast(cells.type.value_type)
     if is_text(cells) or cells.type in (pa.null(), pa.string_view()) or pa.types.is_integer(cells.type):
         return cells.cast(pa.large_string())
+    if cells.type in (pa.bool_(), pa.float32(), pa.float64()) or pa.types.is_temporal(cells.type):
+        encoded = cells.dictionary_encode()
+        return _spelled(encoded.dictionary).take(encoded.indices)
+    return _spelled(cells)
+
+
+def _spelled(cells: Any) -> Any:
     return pa.array([_spell(value) for value in cells.to_pylist()], pa.large_string())
 
 
@@ -105,5 +117,5 @@ def is_blank(column: Column) -> NDArray[np.bool_]:
 def pick(column: Column, rows: Indices) -> Column:
     """The given rows of a column, and a blank wherever the row is -1."""
     if isinstance(column, Categorical):
-        return Categorical(np.append(column.codes, -1)[rows], column.categories)
+        return Categorical(np.append(column.codes, -1)[rows], column.category_source)
     return np.append(column, np.array([None]).astype(column.dtype if column.dtype.kind in "mM" else float))[rows]

@@ -6,9 +6,11 @@ from collections.abc import Collection, Iterator, Mapping
 import attrs
 import pyarrow as pa
 
-from hedgerow import Column, HedgerowError, Hypergraph, Indices, Level
+from hedgerow import Categorical, Column, HedgerowError, Indices, Level
 
+from .._long_arrays import release
 from .cells import pick
+from .imported import ImportedStore
 from .options import Options, flag
 from .raw import RawTable, listing, locate
 from .screening import reason_to_leave_out
@@ -33,7 +35,9 @@ class ColumnSorter:
             for name in getattr(self.options, option):
                 locate(list(self.tables.values()), name, flag(option))
 
-    def added_to(self, graph: Hypergraph, level: Level, rows: Indices | None, used: Collection[str]) -> Hypergraph:
+    def added_to(
+        self, graph: ImportedStore, level: Level, rows: Indices | None, used: Collection[str]
+    ) -> ImportedStore:
         """`rows` are the items' rows in the level's table, and `used` its columns that have another role."""
         table = self.tables[level]
         trained = self._trained_columns(level)
@@ -65,6 +69,7 @@ class ColumnSorter:
             else:
                 features[name] = column
                 self._record(level, name, values)
+            release(column.codes if isinstance(column, Categorical) else column)
         self.notes += _role_notes(level, features, left_out)
         like = self.options.like[level] if self.options.like else None
         if like and (strange := [name for name in attributes if name not in {*like.attributes, *trained, *ignored}]):

@@ -3,22 +3,26 @@
 import csv
 import gzip
 import re
-import tempfile
 import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
 
 import duckdb
+import pyarrow as pa
 import pyarrow.compute as pc
 
-from hedgerow import HedgerowError
+from hedgerow import HedgerowError, scratch_folder
 
+from .._long_arrays import PURPOSE
 from .raw import MAX_TITLE_LINES, RawTable, check_width, header_row, quoted
+from .streams import Cells, rows_per_batch, spool
 
 MAX_LINE_BYTES = 16 * 2**20
 MAX_GZIP_RATIO = 500
+_USUAL_GZIP_RATIO = 5
 _MAX_REJECTS = 100_000
 # Left to the sniffer, an apostrophe could become a quote, and a row that starts with # a comment.
 _DIALECT = """header = false, quote = '"', escape = '"', comment = '', hive_partitioning = false"""
@@ -27,25 +31,31 @@ _ADVICE = "If that is not its header, pass --skip-rows, --delimiter or --encodin
 
 
 def read_delimited(
-    path: Path, keys: Sequence[str], encoding: str | None, delimiter: str | None, skip_rows: int | None
+    path: Path,
+    keys: Sequence[str],
+    encoding: str | None,
+    delimiter: str | None,
+    skip_rows: int | None,
+    scratch: ExitStack,
 ) -> RawTable:
     """Every cell as text. Unless `skip_rows` says otherwise, the header is the line that names the `keys`."""
-    with tempfile.TemporaryDirectory(prefix="hedgerow-") as folder:
+    size = path.stat().st_size * (_USUAL_GZIP_RATIO if path.suffix.lower() == ".gz" else 1)
+    with scratch_folder(size, PURPOSE) as folder:
         clean = Path(folder, "table.csv")
         skipped, header = _copy_as_utf8(path, clean, keys, encoding, skip_rows)
-        with duckdb.connect(config={"temp_directory": folder, "autoinstall_known_extensions": False}) as database:
+        with duckdb.connect(config={"temp_directory": str(folder), "autoinstall_known_extensions": False}) as database:
             database.execute("SET enable_progress_bar = false")
             try:
                 delimiter = delimiter or _sniff_delimiter(database, header, Path(folder, "header.csv"))
                 width = header.count(delimiter) + 1
                 check_width(path, width)
-                columns = _split_cells(database, clean, delimiter, width)
+                names, columns = _split_cells(database, clean, delimiter, width, scratch)
             except duckdb.Error as error:
                 cause = str(error).partition("\n")[0].replace(str(clean), str(path))
                 raise HedgerowError(f"Cannot read {path} as a table: {cause}. Check --delimiter.") from error
             _refuse_rejects(database, path, skipped, width)
     if header.count(f"{delimiter} ") == width - 1:
-        columns[1:] = map(pc.utf8_ltrim_whitespace, columns[1:])
+        columns[1:] = [cells.map(pc.utf8_ltrim_whitespace) for cells in columns[1:]]
 
     def place(row: int) -> str:
         with _open(path, encoding) as text:
@@ -54,8 +64,8 @@ def read_delimited(
 
     return RawTable.of(
         str(path),
-        [cells[0].as_py() for cells in columns],
-        [cells[1:] for cells in columns],
+        names,
+        columns,
         place=place,
         notes=(f"The header of {path.name} is on line {skipped + 1}.",) if skipped else (),
         advice=_ADVICE,
@@ -122,13 +132,39 @@ def _sniff_delimiter(database: duckdb.DuckDBPyConnection, header: str, sample: P
     return str(database.execute(query, [str(sample)]).fetchall()[0][0])
 
 
-def _split_cells(database: duckdb.DuckDBPyConnection, clean: Path, delimiter: str, width: int) -> list[Any]:
+def _split_cells(
+    database: duckdb.DuckDBPyConnection, clean: Path, delimiter: str, width: int, scratch: ExitStack
+) -> tuple[list[str | None], list[Cells]]:
+    """The first row, and the columns below it."""
     query = f"""
-        FROM read_csv(?, delim = ?, columns = ?, auto_detect = false, {_DIALECT}, store_rejects = true,
+        FROM read_csv(getvariable('path'), delim = getvariable('delimiter'), columns = getvariable('columns'),
+            auto_detect = false, {_DIALECT}, store_rejects = true,
             rejects_limit = {_MAX_REJECTS}, max_line_size = {MAX_LINE_BYTES}, buffer_size = {2 * MAX_LINE_BYTES})
     """
     columns = {f"c{number}": "VARCHAR" for number in range(width)}
-    return list(database.sql(query, params=[str(clean), delimiter, columns]).to_arrow_table().columns)
+    # A query with parameters of its own may be run to its end before its first row is given.
+    for name, value in {"path": str(clean), "delimiter": delimiter, "columns": columns}.items():
+        database.execute(f'SET VARIABLE "{name}" = ?', [value])
+    with clean.open("rb") as file:
+        sample = file.read(MAX_LINE_BYTES)
+    line_bytes = len(sample) / (sample.count(b"\n") + 1)
+    row_bytes = line_bytes + 3 * width  # Arrow has a 4-byte offset where the file has a delimiter.
+    reader = database.sql(query).to_arrow_reader(rows_per_batch(row_bytes))
+    names: list[str | None] = []
+
+    def batches() -> Iterator[list[Any]]:
+        try:
+            for batch in reader:
+                if not names:
+                    names.extend(cells[0].as_py() for cells in batch.columns)
+                    batch = batch[1:]
+                yield batch.columns
+        except (OSError, pa.ArrowException) as error:  # Arrow passes DuckDB's errors on as these.
+            raise duckdb.Error(str(error)) from error
+
+    size = int(clean.stat().st_size * row_bytes / line_bytes)
+    cells = spool(batches(), reader.schema.types, size, scratch)
+    return names or [None] * width, cells
 
 
 def _refuse_rejects(database: duckdb.DuckDBPyConnection, path: Path, skipped: int, width: int) -> None:

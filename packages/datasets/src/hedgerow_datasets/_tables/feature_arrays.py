@@ -53,7 +53,9 @@ def features_of(items: Items, source: Any) -> Matrix:
     elif items.listed:
         rows = items.own_rows()
     else:
-        rows = pd.Index(np.arange(items.size).astype(str)).get_indexer(pd.Index(next(iter(items.ids.values()))))
+        rows = pd.Index(np.arange(items.size).astype(str)).get_indexer(
+            pd.Index(objects(next(iter(items.ids.values()))))
+        )
     if (rows < 0).any():
         raise HedgerowError(
             f"{name} has no row for {items.side} {quoted(items.name(rows.argmin()))}. Give an .npz file whose "
@@ -69,7 +71,7 @@ def _rows_by_id(items: Items, name: str, ids: Any, rows: int) -> Indices:
     keys = pd.MultiIndex.from_arrays([objects(as_text(pa.array(part))) for part in parts.reshape(rows, -1).T])
     if keys.has_duplicates:
         raise HedgerowError(f"{name} has the id {quoted(ids[keys.duplicated().argmax()])} twice. Keep one of its rows.")
-    return keys.get_indexer(pd.MultiIndex.from_arrays(list(items.ids.values())))
+    return keys.get_indexer(pd.MultiIndex.from_arrays(list(map(objects, items.ids.values()))))
 
 
 def _load(path: Path) -> tuple[Any, Any]:

@@ -6,27 +6,29 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from hedgerow import HedgerowError, Indices, Side
 
-from .cells import Texts, as_text, objects
+from .._long_arrays import pieces, tally
+from .cells import Texts
+from .distinct import encode
 from .raw import RawTable, listing, quoted
+from .streams import Cells
 
 
 class Items(NamedTuple):
     """The nodes or hyperedges, in input order: those of their own table first.
 
     Attributes:
+        ids: Each key column, as an Arrow array with a text for each item.
         of_membership: The item in each row of the membership table, or -1 where its key is blank.
         listed: How many of the items have a row in their own table.
     """
 
     side: Side
-    ids: Mapping[str, NDArray[np.object_]]
+    ids: Mapping[str, Any]
     size: int
     of_membership: Indices
     listed: int
@@ -34,24 +36,16 @@ class Items(NamedTuple):
     @classmethod
     def of(cls, side: Side, keys: Sequence[str], memberships: RawTable, own: RawTable | None) -> Items:
         tables = [memberships] if own is None else [own, memberships]
-        parts = [
-            Texts.of(_end_to_end([table.columns[table.require(key, f"--{side}")] for table in tables])) for key in keys
-        ]
-        item = _combine(parts)
-        size = int(item.max(initial=-1)) + 1
-        example = np.empty(size + 1, np.int64)
-        example[item] = np.arange(len(item))
-        ids = {
-            key: np.append(objects(part.values), "")[part.codes[example[:size]]]
-            for key, part in zip(keys, parts, strict=True)
-        }
-        items = cls(side, ids, size, item[len(item) - memberships.count :], len(item) - memberships.count)
+        columns = [[table.columns[table.require(key, f"--{side}")] for table in tables] for key in keys]
+        item, ids = _combine(Texts.of(*cells) for cells in columns)
+        listed = len(item) - memberships.count
+        items = cls(side, dict(zip(keys, ids, strict=True)), len(ids[0]), item[listed:], listed)
         if own is not None:
             items._check_one_row_each(own, item[: own.count])
         return items
 
     def name(self, item: int | np.integer) -> str:
-        return ", ".join(texts[item] for texts in self.ids.values())
+        return ", ".join(texts[int(item)].as_py() for texts in self.ids.values())
 
     def own_rows(self) -> Indices:
         """Each item's row in its own table, or -1."""
@@ -59,9 +53,7 @@ class Items(NamedTuple):
         return np.where(rows < self.listed, rows, -1)
 
     def notes_on_matching(self, own: RawTable) -> Iterator[str]:
-        used = np.zeros(self.size + 1, bool)
-        used[self.of_membership] = True
-        unused = np.flatnonzero(~used[: self.listed])
+        unused = np.flatnonzero(tally(self.of_membership, self.size)[: self.listed] == 0)
         if self.size > self.listed:
             unlisted = self._some(np.arange(self.listed, self.size))
             yield f"{own.source} has no row for {unlisted}, so their values are blank."
@@ -69,7 +61,8 @@ class Items(NamedTuple):
             yield f"{own.source} lists {self._some(unused)} that no membership names. They are kept, alone."
 
     def check_some_match(self, own: RawTable) -> None:
-        if 0 < self.listed < self.size and not np.isin(self.of_membership, range(self.listed), kind="table").any():
+        matches = (((item >= 0) & (item < self.listed)).any() for item in pieces(self.of_membership))
+        if 0 < self.listed < self.size and not any(matches):
             raise HedgerowError(
                 f"No {self.side} of {own.source} is in the memberships: it has ids such as {quoted(self.name(0))}, "
                 f"and they have {quoted(self.name(self.listed))}. Ids are text, and must be written the same in both."
@@ -90,30 +83,39 @@ class Items(NamedTuple):
             )
 
 
-def _end_to_end(columns: Sequence[Any]) -> Any:
-    texts = [as_text(cells) for cells in columns]
-    return pa.chunked_array([c for cells in texts for c in getattr(cells, "chunks", [cells])], pa.large_string())
+def _combine(parts: Iterator[Texts]) -> tuple[Indices, list[Any]]:
+    """A number for each distinct key, by first appearance, and its texts. Only a key blank throughout is missing."""
+    item, first = next(parts)
+    ids = [first]
+    for part in parts:
+        stride = len(part.values) + 1
+        item, pairs = encode(_pairs(item, part.codes, stride), len(item), pa.int64())
+        earlier, last = (pa.array(codes - 1, mask=codes == 0) for codes in np.divmod(np.asarray(pairs), stride))
+        ids = [*(texts.take(earlier) for texts in ids), part.values.take(last)]
+    return item, [texts.fill_null("") if texts.null_count else texts for texts in ids]
 
 
-def _combine(parts: Sequence[Texts]) -> Indices:
-    """One number for each distinct key, by first appearance. Only a key that is blank throughout is missing."""
-    item = parts[0].codes.astype(np.int64)
-    for part in parts[1:]:
-        pairs = (item + 1) * (len(part.values) + 1) + part.codes + 1
-        item = np.full(len(pairs), -1)
-        item[pairs > 0] = pd.factorize(pairs[pairs > 0])[0]
-    return item
+def _pairs(first: Indices, second: Indices, stride: int) -> Iterator[Any]:
+    for high, low in zip(pieces(first), pieces(second), strict=True):
+        pairs = (high.astype(np.int64) + 1) * stride + low + 1
+        yield pa.array(pairs, mask=pairs == 0)
 
 
-def lookalikes(texts: NDArray[np.object_]) -> list[str]:
+def lookalikes(texts: Any) -> list[str]:
     """Two texts that differ only in case, outer spaces, a final stop or the spelling of a letter, if any do."""
-    values = pa.array(texts, pa.large_string())
-    plain = pc.utf8_trim(pc.utf8_lower(values), " \t\u00a0.")
-    if not pc.all(pc.string_is_ascii(plain)).as_py():
-        plain = pc.utf8_normalize(plain, "NFKD")
-    if plain.equals(values):
+    plain = Cells.of(texts).map(_plain)
+    if all(piece.equals(texts[rows]) for rows, piece in plain.with_rows()):
         return []
     codes = Texts.of(plain).codes
-    for code in codes[pd.Index(codes).duplicated()][:1]:
-        return list(texts[codes == code][:2])
+    # Codes count up as they first appear, so a repeat does not pass all those before it. Blanks are alike too.
+    is_repeat = codes <= np.maximum.accumulate(np.append(np.int32(-1), codes[:-1]))
+    is_repeat[np.flatnonzero(codes < 0)[:1]] = False
+    for code in codes[is_repeat][:1]:
+        return list(texts.filter(codes == code)[:2].to_pylist())
     return []
+
+
+def _plain(texts: Any) -> Any:
+    if pc.all(pc.string_is_ascii(texts)).as_py():
+        return pc.ascii_trim(pc.ascii_lower(texts), " \t.")
+    return pc.utf8_normalize(pc.utf8_trim(pc.utf8_lower(texts), " \t\u00a0."), "NFKD")

@@ -1,6 +1,8 @@
 """The table with one row per hyperedge and all its members in one cell."""
 
 import ast
+from collections.abc import Iterator
+from contextlib import ExitStack
 from typing import Any
 
 import attrs
@@ -13,13 +15,15 @@ from hedgerow import HedgerowError
 from .cells import as_text
 from .options import Options
 from .raw import RawTable, blanks, quoted
+from .streams import Cells, spool
 
 # Joins the two tables where hyperedges have no ids. No header has this name, since headers are stripped.
 ROW_KEY = " row"
 _LISTS = pa.list_(pa.string())
+_GROWTH_WHEN_SPLIT = 3  # Each member gains an 8-byte offset.
 
 
-def unpack_members(table: RawTable, options: Options) -> tuple[RawTable, RawTable]:
+def unpack_members(table: RawTable, options: Options, scratch: ExitStack) -> tuple[RawTable, RawTable]:
     """The memberships, and what remains: a table of the hyperedges."""
     if len(options.node) > 1:
         raise HedgerowError("With --members, a node's id is one piece of text. Give --node once, or not at all.")
@@ -27,31 +31,50 @@ def unpack_members(table: RawTable, options: Options) -> tuple[RawTable, RawTabl
     rest = {name: cells for name, cells in table.columns.items() if name != column}
     keys = {name: table.columns[table.require(name, "--hyperedge")] for name in options.hyperedge}
     if not keys:
-        keys = {ROW_KEY: pa.array(np.arange(table.count))}
+        keys = {ROW_KEY: Cells.of(pa.array(np.arange(table.count)))}
         rest |= keys
-    lists = _as_lists(table, column, options.member_separator)
-    members = as_text(pc.list_flatten(lists))
-    listed = ~blanks(members)
-    row = np.asarray(pc.list_parent_indices(lists))[listed]
-    columns = {name: cells.take(row) for name, cells in keys.items()}
-    columns[options.keys("node")[0]] = members.filter(listed)
-    memberships = RawTable(table.source, columns, len(row), lambda member: table.place(int(row[member])))
-    return memberships, attrs.evolve(table, columns=rest)
+    sizes = np.zeros(table.count, np.int32)
+
+    def batches() -> Iterator[list[Any]]:
+        for rows, lists in _as_lists(table, column, options.member_separator).with_rows():
+            members = as_text(pc.list_flatten(lists))
+            listed = ~blanks(members)
+            sizes[rows] = np.bincount(np.asarray(pc.list_parent_indices(lists))[listed], minlength=len(lists))
+            yield [members.filter(listed)]
+
+    def place(member: int) -> str:
+        return table.place(int(np.searchsorted(np.cumsum(sizes), member, "right")))
+
+    size = _GROWTH_WHEN_SPLIT * sum(piece.nbytes for piece in table.columns[column])
+    [members] = spool(batches(), [pa.large_string()], size, scratch)
+    columns = {name: cells.repeat(sizes) for name, cells in keys.items()} | {options.keys("node")[0]: members}
+    return RawTable(table.source, columns, members.count, place), attrs.evolve(table, columns=rest)
 
 
-def _as_lists(table: RawTable, column: str, separator: str | None) -> Any:
+def _as_lists(table: RawTable, column: str, separator: str | None) -> Cells:
     cells = table.columns[column]
     if pa.types.is_nested(cells.type) and hasattr(cells.type, "value_type"):
         return cells
-    cells = pc.utf8_trim_whitespace(as_text(cells))
+    cells = cells.map(as_text).map(pc.utf8_trim_whitespace)
     if separator is None:
-        if pc.all(pc.match_substring_regex(cells, r"(?s)^([\[{(].*[\]})])?$")).as_py():
-            return pa.array([_literal_list(table, row, text) for row, text in enumerate(cells.to_pylist())], _LISTS)
+        if _all_bracketed(cells):
+            return Cells(_LISTS, cells.count, lambda: _literal_lists(table, cells))
         _check_commas(table, column, cells)
     if separator is not None and not separator.strip(" "):
-        return pc.utf8_split_whitespace(cells)
+        return cells.map(pc.utf8_split_whitespace)
     escaped = "".join(f"\\x{{{ord(character):x}}}" for character in separator or ",")
-    return pc.split_pattern_regex(cells, rf"\s*{escaped}\s*")
+    return cells.map(lambda piece: pc.split_pattern_regex(piece, rf"\s*{escaped}\s*"))
+
+
+def _all_bracketed(cells: Cells) -> bool:
+    pattern = r"(?s)^([\[{(].*[\]})])?$"
+    return all(pc.all(pc.match_substring_regex(piece, pattern), min_count=0).as_py() for piece in cells)
+
+
+def _literal_lists(table: RawTable, cells: Cells) -> Iterator[Any]:
+    for rows, piece in cells.with_rows():
+        texts = enumerate(piece.to_pylist(), rows.start)
+        yield pa.array([_literal_list(table, row, text) for row, text in texts], _LISTS)
 
 
 def _literal_list(table: RawTable, row: int, text: str | None) -> list[str]:
@@ -66,12 +89,13 @@ def _literal_list(table: RawTable, row: int, text: str | None) -> list[str]:
         ) from error
 
 
-def _check_commas(table: RawTable, column: str, cells: Any) -> None:
+def _check_commas(table: RawTable, column: str, cells: Cells) -> None:
     """Commas are assumed only where nothing else could be what stands between the members."""
-    rivals = "[;|\t\n]" if pc.any(pc.match_substring(cells, ",")).as_py() else r"[;|/+&\s]"
-    if (doubtful := np.asarray(pc.match_substring_regex(cells, rivals).fill_null(False))).any():
-        row = int(doubtful.argmax())
-        raise HedgerowError(
-            f"{table.at(row)}: cannot tell what separates the members {quoted(cells[row].as_py())} "
-            f"in column {column!r}. Pass it, as in --member-separator ';'."
-        )
+    rivals = "[;|\t\n]" if cells.contains(",") else r"[;|/+&\s]"
+    for rows, piece in cells.with_rows():
+        if (doubtful := np.asarray(pc.match_substring_regex(piece, rivals).fill_null(False))).any():
+            row = int(doubtful.argmax())
+            raise HedgerowError(
+                f"{table.at(rows.start + row)}: cannot tell what separates the members {quoted(piece[row].as_py())} "
+                f"in column {column!r}. Pass it, as in --member-separator ';'."
+            )

@@ -13,7 +13,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from hedgerow import HedgerowError, Indices, suggest
+from hedgerow import HedgerowError, suggest
+
+from .streams import Cells
 
 MAX_COLUMNS = 20_000
 MAX_TITLE_LINES = 100
@@ -44,13 +46,18 @@ def is_text(cells: Any) -> bool:
 
 
 def blanks(cells: Any) -> NDArray[np.bool_]:
-    blank = pc.equal(pc.utf8_trim_whitespace(cells), "").fill_null(True) if is_text(cells) else cells.is_null()
-    return np.asarray(blank, bool)
+    if not is_text(cells):
+        return np.asarray(cells.is_null(), bool)
+    return np.asarray(pc.or_(pc.utf8_is_space(cells), pc.equal(pc.binary_length(cells), 0)).fill_null(True), bool)
+
+
+def _as_cells(columns: Mapping[str, Any]) -> Mapping[str, Cells]:
+    return {name: Cells.of(cells) for name, cells in columns.items()}
 
 
 @attrs.frozen(eq=False)
 class RawTable:
-    """Arrow columns by name.
+    """Columns by name, given as `Cells` or as Arrow arrays.
 
     Attributes:
         source: What to call the table in messages.
@@ -63,7 +70,7 @@ class RawTable:
     """
 
     source: str
-    columns: Mapping[str, Any]
+    columns: Mapping[str, Cells] = attrs.field(converter=_as_cells)
     count: int
     place: Callable[[int], str] = lambda row: f"row {row + 1}"
     notes: tuple[str, ...] = ()
@@ -77,28 +84,34 @@ class RawTable:
         """A table without its empty rows, with a name for each column that holds anything."""
         check_width(source, len(header))
         seen: Counter[str] = Counter()
-        named = {}
+        named, columns = {}, list(map(Cells.of, columns))
         for number, (heading, cells) in enumerate(zip(header, columns, strict=True), 1):
             name = (heading or "").strip()
-            if name or not blanks(cells).all():
+            if name or not all(blanks(piece).all() for piece in cells):
                 name = name or f"column {number}"
                 seen[name] += 1
                 named[name if name not in named else f"{name} (column {number})"] = cells
         repeated = frozenset(name for name, times in seen.items() if times > 1)
-        table = cls(source, named, len(columns[0]) if columns else 0, repeated=repeated, **fields)
-        empty = np.arange(table.count)
+        table = cls(source, named, columns[0].count if columns else 0, repeated=repeated, **fields)
+        filled = np.zeros(table.count, bool)
         for cells in named.values():
-            if len(empty):
-                empty = empty[blanks(cells if len(empty) == table.count else cells.take(empty))]
-        return table.take(np.delete(np.arange(table.count), empty))
+            if filled.all():
+                break
+            for rows, piece in cells.with_rows():
+                if not filled[rows].all():
+                    filled[rows] |= ~blanks(piece)
+        return table.filter(filled)
 
-    def take(self, rows: Indices) -> RawTable:
-        """Some of the rows, given in ascending order."""
-        if len(rows) == self.count:
+    def filter(self, kept: NDArray[np.bool_]) -> RawTable:
+        if kept.all():
             return self
-        columns = {name: cells.take(rows) for name, cells in self.columns.items()}
-        place = self.place
-        return attrs.evolve(self, columns=columns, count=len(rows), place=lambda row: place(int(rows[row])))
+
+        def place(row: int) -> str:
+            dropped = np.flatnonzero(~kept)
+            return self.place(row + int(np.searchsorted(dropped - np.arange(len(dropped)), row, "right")))
+
+        columns = {name: cells.filter(kept) for name, cells in self.columns.items()}
+        return attrs.evolve(self, columns=columns, count=int(np.count_nonzero(kept)), place=place)
 
     def at(self, row: int | np.integer) -> str:
         return f"{self.source}, {self.place(int(row))}"

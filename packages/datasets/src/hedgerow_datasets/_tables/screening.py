@@ -1,16 +1,20 @@
 """Which columns should not become features: those that say nothing, name rows, or give the label away."""
 
+import functools
 import re
 from collections.abc import Iterator
 from typing import Any
 
+import attrs
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
-from hedgerow import SIDES, Categorical, Column, Hypergraph, Indices, Level
+from hedgerow import SIDES, Categorical, Column, IncidenceStore, Indices, Level
 
-from .cells import is_blank
+from .._long_arrays import collect, pieces
+from .distinct import encode
 from .values import kind_of
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|index|idx|row|no|nr|uuid)[\W_]*$|^unnamed: \d|^column \d|^#$)|[a-z]I[dD]$")
@@ -21,85 +25,182 @@ _LEAK_ERRORS = 0.1
 _LEAK_CORRELATION = 0.99
 
 
-def reason_to_leave_out(graph: Hypergraph, level: Level, name: str, column: Column) -> str | None:
-    codes = column.codes if isinstance(column, Categorical) else pd.factorize(column)[0]
-    if (codes < 0).all():
+class _Profile:
+    """A column's distinct values. Numbering them takes a hash table, so it waits until a count cannot decide."""
+
+    def __init__(self, column: Column) -> None:
+        self.kind = kind_of(column)
+        self.values: NDArray[Any] = column.codes if isinstance(column, Categorical) else column
+        self.filled = sum(len(self.present(part)) for part in pieces(self.values))
+        if isinstance(column, Categorical):
+            self.distinct = len(column.category_source)
+        else:
+            self.distinct = _count_distinct(map(self._as_keys, map(self.present, pieces(column))), self.filled)
+
+    def is_filled(self, part: NDArray[Any]) -> NDArray[np.bool_]:
+        return np.asarray(part >= 0 if self.kind == "categories" else ~np.isnan(part))
+
+    def present(self, part: NDArray[Any]) -> NDArray[Any]:
+        return part[self.is_filled(part)]
+
+    @functools.cached_property
+    def codes(self) -> Indices:
+        if self.kind == "categories":
+            return self.values
+        keys = (pa.array(self._as_keys(part), mask=np.isnan(part)) for part in pieces(self.values))
+        return encode(keys, len(self.values), pa.int64())[0]
+
+    def _as_keys(self, part: NDArray[Any]) -> NDArray[np.int64]:
+        return (part + 0.0 if self.kind == "numbers" else part).view(np.int64)  # Adding 0 turns -0 into 0.
+
+
+def reason_to_leave_out(graph: IncidenceStore, level: Level, name: str, column: Column) -> str | None:
+    profile = _Profile(column)
+    if not profile.filled:
         return "it is empty"
-    if (codes == codes[0]).all():
+    if profile.distinct == 1 and profile.filled == len(column):
         return "it is the same in every row"
     for labelled in graph.labelled_levels():
-        if _equals_label(graph, level, labelled, column, codes):
+        if _LabelCheck(graph, level, labelled, profile).leaks():
             return f"it all but equals the label {graph.table(labelled).label_name!r}"
-    if _could_be_key(name, column, codes):
-        for what, owner in _owners(graph, level):
-            if _identifies(codes, owner, 2 if _ID_NAME.search(name) else _FEWEST_TO_JUDGE):
-                return f"it only identifies {what}"
+    if profile.distinct >= (2 if _ID_NAME.search(name) else _FEWEST_TO_JUDGE) and _could_be_key(name, profile):
+        if profile.distinct >= _KEY_SHARE * profile.filled:
+            return "it only identifies rows"
+        for side in SIDES if level == "incidence" else ():
+            if _identifies(profile, graph.index(side), graph.count(side)):
+                return f"it only identifies {side}s"
     return None
 
 
-def _could_be_key(name: str, column: Column, codes: Indices) -> bool:
+def _count_distinct(parts: Iterator[NDArray[np.int64]], count: int) -> int:
+    keys = collect(parts, count, np.int64)
+    keys.sort()
+    return int(np.count_nonzero(keys[1:] != keys[:-1])) + (count > 0)
+
+
+def _could_be_key(name: str, profile: _Profile) -> bool:
     """Any text could. Numbers must be whole, and either called like a key or count up as one does."""
-    if isinstance(column, Categorical) or kind_of(column) == "dates":
-        return isinstance(column, Categorical)
-    numbers, distinct = column[~is_blank(column)], codes.max() + 1
-    counts_up = np.ptp(numbers) < 2 * distinct and (0 <= numbers.min() <= 1 or distinct >= 50)
-    return bool((counts_up or _ID_NAME.search(name)) and (numbers % 1 == 0).all())
-
-
-def _owners(graph: Hypergraph, level: Level) -> Iterator[tuple[str, Indices]]:
-    yield "rows", np.arange(graph.count(level))
-    if level == "incidence":
-        yield from ((f"{side}s", graph.index(side)) for side in SIDES)
-
-
-def _identifies(codes: Indices, owner: Indices, fewest: int) -> bool:
-    """Whether values and owners pair off one to one, or nearly."""
-    owner, codes = owner[codes >= 0], codes[codes >= 0]
-    values, owners = int(codes.max()) + 1, int(np.count_nonzero(np.bincount(owner)))
-    if values < fewest or min(values, owners) < _KEY_SHARE * max(values, owners):
+    if profile.kind != "numbers":
+        return profile.kind == "categories"
+    if any((part != np.floor(part)).any() for part in map(profile.present, pieces(profile.values))):
         return False
-    pairs = owners if owners == len(owner) else len(pd.unique(owner * values + codes))
-    return bool(min(values, owners) >= _KEY_SHARE * pairs)
+    least, most = np.nanmin(profile.values), np.nanmax(profile.values)
+    counts_up = most - least < 2 * profile.distinct and (0 <= least <= 1 or profile.distinct >= 50)
+    return bool(counts_up or _ID_NAME.search(name))
 
 
-def _equals_label(graph: Hypergraph, level: Level, labelled: Level, column: Column, codes: Indices) -> bool:
-    labels = graph.table(labelled).labels
-    assert labels is not None
-    if level != labelled:
-        if level != "incidence":
-            column, codes = column[graph.index(level)], codes[graph.index(level)]
-        if labelled != "incidence":
-            labels = labels[graph.index(labelled)]
-    known = labels.codes >= 0
-    filled = known & (codes >= 0)
-    if not isinstance(column, Categorical) and kind_of(column) == "numbers":
-        numbers = pd.to_numeric(pd.Series(labels.categories), errors="coerce").to_numpy(float)
-        if np.isfinite(numbers).all() and _correlated(column[filled], numbers[labels.codes[filled]]):
+def _identifies(profile: _Profile, index: Indices, count: int) -> bool:
+    """Whether values and the nodes or hyperedges of their rows pair off one to one, or nearly."""
+    has_value = np.zeros(count, bool)
+    for values, owner in zip(pieces(profile.values), pieces(index), strict=True):
+        has_value[owner[profile.is_filled(values)]] = True
+    fewer, more = sorted([profile.distinct, int(np.count_nonzero(has_value))])
+    if fewer < _KEY_SHARE * more:
+        return False
+    rows = zip(pieces(profile.codes), pieces(index), strict=True)
+    pairs = ((owner.astype(np.int64) * profile.distinct + codes)[codes >= 0] for codes, owner in rows)
+    return fewer >= _KEY_SHARE * _count_distinct(pairs, profile.filled)
+
+
+@attrs.frozen
+class _LabelCheck:
+    """Compares a column with a level's labels. Where their levels differ, they meet in the incidences."""
+
+    graph: IncidenceStore
+    level: Level
+    labelled: Level
+    profile: _Profile
+
+    @property
+    def labels(self) -> Categorical:
+        labels = self.graph.table(self.labelled).labels
+        assert labels is not None
+        return labels
+
+    def leaks(self) -> bool:
+        if self.profile.kind == "numbers" and self._is_correlated():
             return True
-    if codes.max(initial=0) > 2 * len(labels.categories) + _LEAK_ERRORS * len(codes):
-        return False
-    # A copy may be only partly filled in, or it may spell one class as a blank.
-    candidates = [known] if (filled == known).all() else [known, filled]
-    return any(_one_to_one(codes[rows] + 1, labels.codes[rows]) for rows in candidates)
+        rows = self.graph.count(self.level if self.level == self.labelled else "incidence")
+        classes = len(self.labels.category_source)
+        if not classes or self.profile.distinct - 1 > 2 * classes + _LEAK_ERRORS * rows:
+            return False
+        sizes = np.zeros(self.profile.distinct + 1, np.int64)
+        for codes, _ in self._labelled_rows(self.profile.codes):
+            np.add.at(sizes, codes + 1, 1)
+        if not _could_follow_from(sizes, classes) and not _could_follow_from(sizes[1:], classes):
+            return False
+        value, label, counts = self._joint_counts(classes)
+        # A copy may be only partly filled in, or it may spell one class as a blank.
+        tables = [(value, label, counts), (value[value > 0], label[value > 0], counts[value > 0])]
+        return any(_one_to_one(*table) or _marks_one_class(*table) for table in tables)
+
+    def _labelled_rows(self, values: NDArray[Any]) -> Iterator[tuple[NDArray[Any], Indices]]:
+        """The values and the label codes of the rows that have a label."""
+        sides = (self._spread(values, self.level), self._spread(self.labels.codes, self.labelled))
+        for part, labels in zip(*sides, strict=True):
+            yield (part, labels) if (known := labels >= 0).all() else (part[known], labels[known])
+
+    def _spread(self, values: NDArray[Any], level: Level) -> Iterator[NDArray[Any]]:
+        if self.level == self.labelled or level == "incidence":
+            return pieces(values)
+        return map(values.take, pieces(self.graph.index(level)))
+
+    def _joint_counts(self, classes: int) -> tuple[Indices, Indices, Indices]:
+        """Each pair of a value and a class that occurs, and how often. Blanks are the value 0."""
+        rows = self._labelled_rows(self.profile.codes)
+        parts = [np.unique((codes + np.int64(1)) * classes + labels, return_counts=True) for codes, labels in rows]
+        keys, counts = map(np.concatenate, zip(*parts, strict=True))
+        return _merged(keys, counts, stride=classes)
+
+    def _is_correlated(self) -> bool:
+        numbers = pd.to_numeric(pd.Series(self.labels.categories), errors="coerce").to_numpy(float)
+        if not len(numbers) or not np.isfinite(numbers).all():
+            return False
+        scale = max(-np.nanmin(self.profile.values), np.nanmax(self.profile.values)) or 1
+        count, sums, products, origin = 0, np.zeros(2), np.zeros((2, 2)), None
+        for values, labels in self._labelled_rows(self.profile.values):
+            if (filled := ~np.isnan(values)).any():
+                pairs = np.stack([values[filled] / scale, numbers[labels[filled]]])
+                origin = pairs[:, :1].copy() if origin is None else origin  # Near the mean, little cancels below.
+                pairs -= origin
+                count, sums, products = count + pairs.shape[1], sums + pairs.sum(1), products + pairs @ pairs.T
+        if count < 2 * _FEWEST_TO_JUDGE:
+            return False
+        (first, joint), (_, second) = products - np.outer(sums, sums) / count
+        return bool(min(first, second) > 0 and abs(joint) > _LEAK_CORRELATION * np.sqrt(first) * np.sqrt(second))
 
 
-def _correlated(first: NDArray[Any], second: NDArray[Any]) -> bool:
-    if len(first) < 2 * _FEWEST_TO_JUDGE or not np.ptp(first) or not np.ptp(second):
-        return False
-    return bool(abs(np.corrcoef(first / np.abs(first).max(), second)[0, 1]) > _LEAK_CORRELATION)
+def _merged(keys: Indices, counts: Indices, stride: int) -> tuple[Indices, Indices, Indices]:
+    """Add up the counts of equal keys, and split each key into its two codes."""
+    keys, position = np.unique(keys, return_inverse=True)
+    return keys // stride, keys % stride, np.bincount(position, counts, len(keys)).astype(np.int64)
 
 
-def _one_to_one(first: Indices, second: Indices) -> bool:
+def _could_follow_from(sizes: Indices, classes: int) -> bool:
+    """Labels can give no more values than there are classes, so the other values must be rare."""
+    return bool(np.sort(sizes)[:-classes].sum() <= _LEAK_ERRORS * (sizes.sum() - sizes.max()))
+
+
+def _one_to_one(first: Indices, second: Indices, counts: Indices) -> bool:
     """Whether each of two columns all but gives the other. Values that never repeat are no evidence."""
-    sizes = [np.bincount(codes) for codes in (first, second)]
-    distinct = [np.count_nonzero(counts) for counts in sizes]
-    if min(distinct) < 2 or len(first) < max(4, 1.5 * max(distinct)):
+    sizes, rows = [np.bincount(codes, counts) for codes in (first, second)], counts.sum()
+    distinct = [np.count_nonzero(of_column) for of_column in sizes]
+    if min(distinct) < 2 or rows < max(4, 1.5 * max(distinct)):
         return False
-    stride = len(sizes[1])
-    pairs, counts = np.unique(first.astype(np.int64) * stride + second, return_counts=True)
-    for given, other_sizes in zip(np.divmod(pairs, stride), reversed(sizes), strict=True):
+    for given, other_sizes in zip((first, second), reversed(sizes), strict=True):
         best = np.zeros(given.max() + 1, np.int64)
         np.maximum.at(best, given, counts)
-        if len(first) - best.sum() > _LEAK_ERRORS * (len(first) - other_sizes.max()):
+        if rows - best.sum() > _LEAK_ERRORS * (rows - other_sizes.max()):
             return False
     return True
+
+
+def _marks_one_class(value: Indices, label: Indices, counts: Indices) -> bool:
+    """Whether a column of two values says if the label is a certain class, as a one-hot copy does."""
+    marks = np.unique(value)
+    for mark in marks if len(marks) == 2 else ():
+        commonest = np.where(value == mark, counts, 0).argmax()
+        keys = 2 * value + (label == label[commonest])
+        if counts[commonest] >= _FEWEST_TO_JUDGE and _one_to_one(*_merged(keys, counts, stride=2)):
+            return True
+    return False

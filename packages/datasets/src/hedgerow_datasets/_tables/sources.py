@@ -3,7 +3,8 @@
 import os
 import warnings
 import zipfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
@@ -15,13 +16,19 @@ from hedgerow import HedgerowError, suggest
 
 from .options import Options
 from .raw import MAX_TITLE_LINES, RawTable, header_row
+from .streams import rows_per_batch, spool
 
 MAX_WORKBOOK_BYTES = 2 * 2**30
 PARQUET, WORKBOOK = (".parquet", ".pq"), (".xlsx", ".xlsm")
 
 
-def open_table(source: Any, keys: Sequence[str], options: Options, ending: str | None = None) -> RawTable:
-    """Open a DataFrame or a file. `keys` are columns that its header names; `ending` overrides the name's."""
+def open_table(
+    source: Any, keys: Sequence[str], options: Options, scratch: ExitStack, ending: str | None = None
+) -> RawTable:
+    """Open a DataFrame or a file, until `scratch` is closed.
+
+    `keys` are columns that its header names, and `ending` overrides the name's.
+    """
     if isinstance(source, pd.DataFrame):
         return _from_frame(source)
     if not isinstance(source, str | os.PathLike):
@@ -29,14 +36,14 @@ def open_table(source: Any, keys: Sequence[str], options: Options, ending: str |
     path = Path(source).expanduser()
     ending = ending or path.suffix.lower()
     if ending in PARQUET:
-        return _from_parquet(path)
+        return _from_parquet(path, scratch)
     if ending in WORKBOOK:
         return _from_workbook(path, keys, options)
     if ending in (".xls", ".ods", ".numbers"):
         raise HedgerowError(f"{path} is in a spreadsheet format that is not read. Save it as .xlsx or .csv.")
     from .delimited import read_delimited
 
-    return read_delimited(path, keys, options.encoding, options.delimiter, options.skip_rows)
+    return read_delimited(path, keys, options.encoding, options.delimiter, options.skip_rows, scratch)
 
 
 def to_cells(values: Any) -> Any:
@@ -63,15 +70,33 @@ def _from_frame(frame: pd.DataFrame) -> RawTable:
     return RawTable.of("the DataFrame", [str(name) for name in frame.columns], columns)
 
 
-def _from_parquet(path: Path) -> RawTable:
+def _from_parquet(path: Path, scratch: ExitStack) -> RawTable:
     from pyarrow import parquet
 
     with path.open("rb") as file:
-        try:
-            table = parquet.ParquetFile(file).read()
-        except (pa.ArrowException, OSError) as error:
-            raise HedgerowError(f"{path} is cut short or is not a Parquet file. Export it again.") from error
-    return RawTable.of(str(path), table.column_names, table.columns)
+        with _reading_parquet(path):
+            table = parquet.ParquetFile(file, buffer_size=2**16, pre_buffer=False)
+            # The file's own sizes are those of its encoded columns, which can be a hundred times smaller.
+            row_bytes = next((_row_bytes(batch) for batch in table.iter_batches(1000) if len(batch)), 0)
+
+        def batches() -> Iterator[list[Any]]:
+            with _reading_parquet(path):
+                yield from (batch.columns for batch in table.iter_batches(rows_per_batch(row_bytes)))
+
+        columns = spool(batches(), table.schema_arrow.types, int(row_bytes * table.metadata.num_rows), scratch)
+    return RawTable.of(str(path), table.schema_arrow.names, columns)
+
+
+def _row_bytes(batch: Any) -> float:
+    return float(sum(getattr(cells, "indices", cells).nbytes for cells in batch.columns) / len(batch))
+
+
+@contextmanager
+def _reading_parquet(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError) as error:
+        raise HedgerowError(f"{path} is cut short or is not a Parquet file. Export it again.") from error
 
 
 def _from_workbook(path: Path, keys: Sequence[str], options: Options) -> RawTable:

@@ -1,15 +1,18 @@
 """Labels and the given split, taken from whichever table holds them to the level that they describe."""
 
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import attrs
 import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from hedgerow import LEVELS, Categorical, HedgerowError, Hypergraph, Indices, Level, Side
+from hedgerow import LEVELS, Categorical, HedgerowError, Indices, Level, Side, chunks
 
+from .._long_arrays import look_up, pieces, release
 from .cells import Texts
+from .imported import ImportedStore
 from .items import Items, lookalikes
 from .options import LABEL_OPTIONS, Options, flag
 from .raw import RawTable, listing, locate, quoted
@@ -37,7 +40,7 @@ class Targets:
     used: set[tuple[Level, str]] = attrs.field(factory=set)
     notes: list[str] = attrs.field(factory=list)
 
-    def added_to(self, graph: Hypergraph) -> Hypergraph:
+    def added_to(self, graph: ImportedStore) -> ImportedStore:
         for level, option in LABEL_OPTIONS.items():
             if found := self._find(option, [level, "incidence"]):
                 labels = self._labels(level, *found)
@@ -50,7 +53,7 @@ class Targets:
             graph = self._with_split(graph, *found)
         return graph
 
-    def _with_split(self, graph: Hypergraph, at: Level, column: str) -> Hypergraph:
+    def _with_split(self, graph: ImportedStore, at: Level, column: str) -> ImportedStore:
         """The split goes to each labelled level that it fits, and must fit one."""
         labelled = graph.labelled_levels()
         levels = [at] if not labelled or (at != "incidence" and at in labelled) else labelled
@@ -87,24 +90,25 @@ class Targets:
             return labels
         items = self.items[level]
         if at != level:
-            return Categorical(_per_item(labels.codes, items, items.of_membership, table, column), labels.categories)
-        return Categorical(np.append(labels.codes, -1)[items.own_rows()], labels.categories)
+            return attrs.evolve(labels, codes=_per_item(labels.codes, items, items.of_membership, table, column))
+        return attrs.evolve(labels, codes=look_up(labels.codes, items.own_rows(), -1))
 
-    def _split(self, graph: Hypergraph, level: Level, at: Level, column: str) -> NDArray[np.int32]:
+    def _split(self, graph: ImportedStore, level: Level, at: Level, column: str) -> NDArray[np.int8]:
         side: Side = "hyperedge" if level == "incidence" else level
         items = self.items[side]
         if at == "incidence":
             parts = _per_item(_parts(self.memberships, column), items, items.of_membership, self.memberships, column)
         else:
-            parts = np.append(_parts(self.tables[at], column), -1)[self.items[at].own_rows()]
+            parts = look_up(_parts(self.tables[at], column), self.items[at].own_rows(), -1)
             if at != side:
-                parts = _per_item(parts[graph.index(at)], items, graph.index(side), self.tables["incidence"], column)
-        return parts[graph.index(side)] if level == "incidence" else parts
+                parts = look_up(parts, graph.index(at), -1)
+                parts = _per_item(parts, items, graph.index(side), self.tables["incidence"], column)
+        return look_up(parts, graph.index(side), -1) if level == "incidence" else parts
 
 
-def _parts(table: RawTable, column: str) -> NDArray[np.int32]:
+def _parts(table: RawTable, column: str) -> NDArray[np.int8]:
     texts = Texts.of(table.columns[column]).tidy()
-    parts = np.array([_SPLIT_NAMES.get(value.lower(), -1) for value in texts.values.to_pylist()], np.int32)
+    parts = np.array([_SPLIT_NAMES.get(value.lower(), -1) for value in texts.values.to_pylist()], np.int8)
     if (parts < 0).any():
         row, value = texts.first(parts < 0)
         raise HedgerowError(
@@ -114,24 +118,29 @@ def _parts(table: RawTable, column: str) -> NDArray[np.int32]:
     return texts.per_row(parts, -1)
 
 
-def _per_item(codes: Indices, items: Items, owner: Indices, table: RawTable, column: str) -> NDArray[np.int32]:
+def _per_item(codes: Indices, items: Items, owner: Indices, table: RawTable, column: str) -> NDArray[Any]:
     """The one value that each item's rows agree on. Blanks agree with anything."""
-    rows = np.flatnonzero((codes >= 0) & (owner >= 0))
-    first = np.full(items.size, len(codes))
-    np.minimum.at(first, owner[rows], rows)
-    values = np.asarray(np.append(codes, -1)[first], np.int32)
-    for row in rows[values[owner[rows]] != codes[rows]][:1]:
-        raise HedgerowError(
-            f"{table.at(row)}: {column!r} differs from {table.place(int(first[owner[row]]))}, though both are about "
-            f"{items.side} {quoted(items.name(owner[row]))}. It must have one value for each {items.side}."
-        )
+    first, values = np.full(items.size, len(codes)), np.full(items.size, -1, codes.dtype)
+    for chunk in chunks(len(codes)):
+        rows = chunk.start + np.flatnonzero((codes[chunk] >= 0) & (owner[chunk] >= 0))
+        new = rows[values[owner[rows]] < 0]
+        np.minimum.at(first, owner[new], new)
+        values[owner[new]] = codes[first[owner[new]]]
+        for row in rows[values[owner[rows]] != codes[rows]][:1]:
+            raise HedgerowError(
+                f"{table.at(row)}: {column!r} differs from {table.place(int(first[owner[row]]))}, though both are "
+                f"about {items.side} {quoted(items.name(owner[row]))}. It must have one value for each {items.side}."
+            )
+    release(owner)
     return values
 
 
 def _label_notes(level: Level, name: str, labels: Categorical) -> Iterator[str]:
+    classes = labels.category_source.packed.to_arrow()
+    labelled = sum(np.count_nonzero(codes >= 0) for codes in pieces(labels.codes))
     yield (
-        f"The {level} labels are {name!r}: {np.count_nonzero(labels.codes >= 0):,} of {len(labels):,} labelled, "
-        f"with the values {listing(labels.categories, 8) or 'all blank'}."
+        f"The {level} labels are {name!r}: {labelled:,} of {len(labels):,} labelled, "
+        f"with the values {listing(classes, 8) or 'all blank'}."
     )
-    if alike := lookalikes(labels.categories):
+    if alike := lookalikes(classes):
         yield f"The labels {listing(alike)} look alike, but are different classes. Correct one if it is a slip."

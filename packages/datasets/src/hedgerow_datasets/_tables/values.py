@@ -15,11 +15,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from hedgerow import Categorical, Column, HedgerowError
+from hedgerow import Categorical, Column, HedgerowError, chunks
 
+from .._long_arrays import collect, pieces, tally
 from .cells import Texts, objects
 from .options import Options
 from .raw import RawTable, is_text, quoted
+from .streams import Cells
 
 Kind = Literal["numbers", "dates", "categories"]
 Parser = Callable[[Texts, str], NDArray[Any]]
@@ -66,7 +68,7 @@ def read_values(
     if kind in (None, "numbers") and (numbers := _typed_numbers(cells)) is not None:
         return Values(_finite(table, name, numbers))
     if kind in (None, "dates") and (pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type)):
-        return Values(np.asarray(cells.cast(pa.timestamp("us"), safe=False), "datetime64[us]"))
+        return Values(cells.to_numpy(lambda piece: piece.cast(pa.timestamp("us"), safe=False), "datetime64[us]"))
     if is_text(cells) and kind != "categories" and (plain := _read_plain(table, name, options, kind, spelling)):
         return plain
     texts = Texts.of(cells).tidy()
@@ -91,36 +93,38 @@ def read_values(
 def _read_plain(table: RawTable, name: str, options: Options, kind: Kind | None, spelling: str | None) -> Values | None:
     """A short cut for the numbers and dates that programs write, where it gives what the long way would."""
     cells = table.columns[name]
-    if options.date_format or cells.null_count == len(cells):
+    if options.date_format or all(piece.null_count == len(piece) for piece in cells):
         return None
-    if kind != "numbers" and (dates := _cast(cells, pa.timestamp("us"))) is not None:
+    if kind != "numbers" and (dates := _cast(cells, "datetime64[us]")) is not None:
         return Values(dates)
-    if kind == "dates" or (numbers := _cast(cells, pa.float64())) is None:
+    if kind == "dates" or (numbers := _cast(cells, "float64")) is None:
         return None
-    has_point = pc.any(pc.match_substring(cells, ".")).as_py()
-    if has_point:
+    if has_point := cells.contains(r"\."):
         doubtful = table.semicolons or "," in (options.decimal, spelling)
     else:
-        doubtful = pc.any(pc.match_substring_regex(cells, f"^(?:{_CODE})$")).as_py()
-    if doubtful or np.count_nonzero(~np.isfinite(numbers)) > cells.null_count:
+        doubtful = cells.contains(f"^(?:{_CODE})$")
+    not_finite = sum(np.count_nonzero(~np.isfinite(part)) for part in pieces(numbers))
+    if doubtful or (not_finite and not_finite > sum(piece.null_count for piece in cells)):
         return None
     return Values(numbers, "." if has_point else None)
 
 
-def _cast(cells: Any, to: Any) -> NDArray[Any] | None:
+def _cast(cells: Cells, dtype: str) -> NDArray[Any] | None:
+    to = pa.from_numpy_dtype(np.dtype(dtype))
     try:
-        cells[:100].cast(to)  # Arrow goes through a whole column before it reports a failure.
-        return np.asarray(cells.cast(to))
+        # Arrow goes through a whole piece before it reports a failure, and the result needs room.
+        next(piece for piece in cells if piece.null_count < len(piece)).drop_null()[:100].cast(to)
+        return cells.to_numpy(lambda piece: piece.cast(to), dtype)
     except pa.ArrowInvalid:
         return None
 
 
-def _typed_numbers(cells: Any) -> NDArray[np.float64] | None:
+def _typed_numbers(cells: Cells) -> NDArray[np.float64] | None:
     if pa.types.is_duration(cells.type):
-        return np.asarray(np.asarray(cells) / np.timedelta64(1, "s"))
+        return cells.to_numpy(lambda piece: np.asarray(piece) / np.timedelta64(1, "s"), np.float64)
     if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type) or pa.types.is_decimal(cells.type):
-        numbers = np.array(cells.cast(pa.float64(), safe=False), np.float64)
-        is_code = pa.types.is_integer(cells.type) and (np.abs(numbers) >= 1e15).any()
+        numbers = cells.to_numpy(lambda piece: piece.cast(pa.float64(), safe=False), np.float64)
+        is_code = pa.types.is_integer(cells.type) and any((np.abs(part) >= 1e15).any() for part in pieces(numbers))
         return None if is_code else numbers
     return None
 
@@ -135,7 +139,7 @@ def _finite(table: RawTable, name: str, numbers: NDArray[np.float64]) -> NDArray
 
 
 def _apparent_kind(texts: Texts, options: Options) -> Kind:
-    rows = np.bincount(texts.codes + 1, minlength=len(texts.values) + 1)[1:]
+    rows = tally(texts.codes, len(texts.values))
 
     def mostly(chosen: NDArray[np.bool_]) -> bool:
         return bool(2 * rows[chosen].sum() >= rows.sum() > 0)
@@ -163,9 +167,12 @@ def _parse_numbers(texts: Texts, mark: str) -> NDArray[np.float64]:
 
 def _parse_dates(texts: Texts, format: str) -> NDArray[np.datetime64]:
     """NaT for each value that is not a date in this format. Times with a zone become UTC."""
-    values: Any = objects(texts.values)
-    if format == _ISO:
-        values = np.where(texts.matching(r"\d{4}\D\d\d?\D\d.*"), values, "")
+    values = pc.if_else(texts.matching(r"\d{4}\D\d\d?\D\d.*"), texts.values, "") if format == _ISO else texts.values
+    parts = (_to_dates(objects(values[chunk]), format) for chunk in chunks(len(values)))
+    return collect(parts, len(values), "datetime64[us]")
+
+
+def _to_dates(values: Any, format: str) -> NDArray[np.datetime64]:
     try:
         dates = pd.to_datetime(values, format=format, errors="coerce", utc=True)
     except (ValueError, re.error) as error:
