@@ -1,7 +1,9 @@
 import itertools
+import json
 import tomllib
 
 import numpy as np
+import optuna
 import pytest
 import torch
 
@@ -153,6 +155,9 @@ def test_a_mistake_in_a_trial_stops_the_search(tune):
         ({"space": {"seed": "1..4"}}, "seed cannot be searched"),
         ({"space": {"task.negatives": "sized"}, "task": "hyperedge-prediction"}, "negatives cannot be searched"),
         ({"shares": (0.8, 0, 0.2)}, "no validation labels"),
+        ({"devices": 2}, "has one device"),
+        ({"space": {"devices": [1, 2]}}, "devices cannot be searched"),
+        ({"study": "mine"}, "Give both"),
         ({"minutes": 0}, "minutes must be above 0"),
     ],
 )
@@ -174,8 +179,6 @@ def test_only_the_same_search_is_resumed(tune, planted):
     for message, change in changes.items():
         with pytest.raises(hedgerow.HedgerowError, match=f"was started with {message}"):
             tune(trials=2, **change)
-    with pytest.raises(hedgerow.HedgerowError, match="Another process"):
-        tune(trials=2, on_epoch=lambda _: tune(trials=2))
     assert len(tune(trials=1, seed=1, force=True).trials) == 1
 
 
@@ -189,3 +192,74 @@ def test_a_users_file_is_not_overwritten(tune, tmp_path):
 def test_hyperedge_prediction_is_tuned_on_its_own_metric(tune, data):
     found = tune(trials=2, task="hyperedge-prediction", epochs=2)
     assert hedgerow.train(data, config=found.config).metrics["valid"]["auroc"] == found.score
+
+
+def test_a_folder_from_before_workers_and_sampling_resumes(tune, tmp_path):
+    tune(trials=1)
+    definition, later = tmp_path / "search" / "search.json", ("batch_size", "fanout", "steps_per_epoch", "storage")
+    old = {key: value for key, value in json.loads(definition.read_text()).items() if key not in later}
+    definition.write_text(json.dumps(old))
+    study = optuna.load_study(study_name="hedgerow", storage=f"sqlite:///{tmp_path}/search/study.db")
+    study.ask().set_user_attr("values", {"lr": 0.01})
+    for key, value in {"batch_size": 8, "storage": f"sqlite:///{tmp_path}/other.db"}.items():
+        with pytest.raises(hedgerow.HedgerowError, match=f"was started with {key}"):
+            tune(trials=2, **{key: value})
+    assert tune(trials=2, workers=1).trials["outcome"].tolist() == ["finished", "interrupted", "finished"]
+
+
+def test_a_storage_holds_studies_by_name_for_any_folder(tune, tmp_path):
+    url = f"sqlite:///{tmp_path}/all.db"
+    first, joined = tune(trials=2, storage=url), tune(out="elsewhere", trials=1, storage=url)
+    assert joined.trials.equals(first.trials)
+    assert joined.config.read_text() == first.config.read_text()
+    assert not list(tmp_path.glob("*/study.db"))
+    with pytest.raises(hedgerow.HedgerowError, match="The study 'hedgerow' was started with seed"):
+        tune(out="third", trials=1, storage=url, seed=1)
+    assert len(tune(out="third", trials=1, storage=url, seed=1, study="other").trials) == 1
+    assert len(tune(trials=1, storage=url, seed=2, force=True).trials) == 1
+    assert sorted(optuna.get_all_study_names(url)) == ["hedgerow", "other"]
+
+
+def test_a_refused_worker_leaves_no_mark_on_the_folder(tune, tmp_path):
+    options = {"trials": 1, "epochs": 1, "storage": f"sqlite:///{tmp_path}/all.db"}
+
+    def intrude(_):
+        with pytest.raises(hedgerow.HedgerowError, match="was started with seed"):
+            tune(seed=1, **options)
+
+    assert tune(on_epoch=intrude, **options).score == tune(**options).score
+
+
+@pytest.mark.parametrize("in_a_database", [False, True])
+def test_force_does_not_discard_a_search_that_is_running(tune, tmp_path, monkeypatch, in_a_database):
+    monkeypatch.setattr("hedgerow._experiments.workers._SECONDS_BETWEEN_BEATS", 0.05)
+    options = {"trials": 1, "storage": f"sqlite:///{tmp_path}/all.db" if in_a_database else None}
+    with pytest.raises(hedgerow.HedgerowError, match="Another process is at work on this search"):
+        tune(on_epoch=lambda _: tune(force=True, **options), **options)
+
+
+def test_force_replaces_a_damaged_study(tune, tmp_path):
+    tune(trials=1)
+    (tmp_path / "search" / "study.db").write_text("not a database, " * 100)
+    with pytest.raises(hedgerow.HedgerowError, match=r"Cannot open .* Pass --force"):
+        tune(trials=1)
+    assert len(tune(trials=1, force=True).trials) == 1
+
+
+@pytest.mark.parametrize(
+    "url", ["nonsense://me:hunter2@/db", "nonsense:///db?password=hunter2", "me:hunter2", "nonsense://me:a@hunter2@/db"]
+)
+def test_a_password_is_neither_shown_nor_kept(tune, tmp_path, caplog, url):
+    with pytest.raises(hedgerow.HedgerowError, match="--storage") as refusal:
+        tune(trials=1, storage=url)
+    kept = [path.read_text() for path in tmp_path.rglob("*") if path.is_file()]
+    assert not any("hunter2" in text for text in [str(refusal.value), caplog.text, *kept])
+    assert len(tune(trials=1).trials) == 1
+
+
+def test_under_torchrun_each_trial_trains_alone(tune, monkeypatch):
+    for name, value in {"WORLD_SIZE": "2", "RANK": "1", "LOCAL_RANK": "1"}.items():
+        monkeypatch.setenv(name, value)
+    assert "devices" not in tomllib.loads(tune(trials=1).config.read_text())
+    with pytest.raises(hedgerow.HedgerowError, match="discard each other's"):
+        tune(trials=1, force=True)

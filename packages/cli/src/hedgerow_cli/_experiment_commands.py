@@ -37,6 +37,10 @@ def tune(
             metavar="KEY=VALUES", help="In place of the model's space: 1..10, '1e-4..1e-2 log' or a,b,c. Repeatable."
         ),
     ] = None,
+    storage: Annotated[
+        str | None, typer.Option(metavar="URL", help="An Optuna database for the study, in place of --out.")
+    ] = None,
+    study: Annotated[str | None, typer.Option(metavar="NAME", help="Its name there. By default, hedgerow.")] = None,
     model: Model = None,
     preset: Preset = None,
     exchanger: Exchanger = None,
@@ -53,7 +57,7 @@ def tune(
 ) -> None:
     """Search for better settings on validation, and write them as a config file.
 
-    The same command again carries on a stopped search.
+    The same command again carries on a stopped search, or joins a running one as another worker.
     """
     space, given = assignments("--search", search), assignments("--set", settings)
     store = load_with_notes(data, data_options)
@@ -64,6 +68,8 @@ def tune(
             minutes=minutes,
             trials=trials,
             space=space,
+            storage=storage,
+            study=study,
             force=force,
             config=config,
             settings=given,

@@ -22,7 +22,7 @@ from .._training.resolve import Settings, flatten, read_config, resolve
 from .._training.train import OnEpoch, train
 from .comparison import Comparison
 from .constant import constant_name, constant_scores
-from .experiment import PROTOCOL, experiment_folder, fingerprint, portable, quiet
+from .experiment import PROTOCOL, claim, fingerprint, holding, on_one_device, portable, quiet
 from .tensor_memory import peak_tensor_mb
 
 log = logging.getLogger("hedgerow")
@@ -73,7 +73,8 @@ def compare(
 
     definition = {f"{name}:{key}": value for name in resolved for key, value in portable(resolved[name]).items()}
     definition |= {"data": fingerprint(store), **_protocol(first)}
-    with experiment_folder(out, _FILES, definition, force) as folder:
+    with holding(folder := RunFolder(out)):
+        claim(folder, _FILES, definition, force)
         runs = _run_what_is_left(store, contenders, seeds, folder, on_epoch)
         task = pipelines[seeds[0]].task
         constant = [
@@ -112,7 +113,7 @@ def _contenders(
     for name, given in contenders.items():
         given |= {key.rpartition(":")[2]: value for key, value in shared.items() if key.rpartition(":")[0] == name}
         given |= {**protocol, "seed": 0}
-    return contenders
+    return {name: on_one_device(given) for name, given in contenders.items()}
 
 
 def _protocol(settings: Settings) -> dict[str, Any]:

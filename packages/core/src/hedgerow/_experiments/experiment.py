@@ -17,9 +17,9 @@ from scipy import sparse
 from .._data.store import Hypergraph
 from .._data.table import LEVELS
 from .._errors import HedgerowError
-from .._files import PathLike
 from .._runs.folder import RunFolder
 from .._training.resolve import Settings
+from .._training.settings import Training
 
 # With the seed, these decide what a run learns from and is scored on.
 PROTOCOL = (
@@ -32,12 +32,24 @@ PROTOCOL = (
     "task.separator",
     "task.decimal",
 )
-_OF_THE_MACHINE = ("device", "recompute", "memory_gb", "checkpoint_seconds")
+OWN_STORAGE = "study.db"
+# `devices` would change results, but `on_one_device` fixes it.
+_OF_THE_MACHINE = ("device", "recompute", "memory_gb", "checkpoint_seconds", "workers", "devices")
 
 
 def portable(settings: Settings) -> dict[str, Any]:
     """The settings that mean the same on any machine, as JSON data."""
     return dict(json.loads(json.dumps({k: v for k, v in settings.flat().items() if k not in _OF_THE_MACHINE})))
+
+
+def on_one_device(given: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings of a run that trains alone, even under torchrun, whose other processes have runs of their own."""
+    if str(given.get("devices", 1)) not in ("0", "1"):
+        raise HedgerowError(
+            "Each run of a search or a comparison has one device. Leave out devices. To search on several, "
+            "start tune once for each."
+        )
+    return {**given, "devices": 1}
 
 
 @contextmanager
@@ -76,19 +88,9 @@ def fingerprint(store: Hypergraph) -> str:
 
 
 @contextmanager
-def experiment_folder(
-    path: PathLike, files: Sequence[str], definition: Mapping[str, Any], force: bool
-) -> Iterator[RunFolder]:
-    """Hold a folder against other processes, and refuse it if it was started with another definition.
-
-    Args:
-        path: The folder.
-        files: The names that the experiment writes. The first holds its definition.
-        definition: JSON data. It may have keys that the folder's lacks, but no other values.
-        force: Delete those files, and so start afresh.
-    """
-    folder = RunFolder(path)
-    lock = filelock.FileLock(folder.path / ".lock", blocking=False)
+def holding(folder: RunFolder, patience: float = 0) -> Iterator[None]:
+    """Keep other processes out of a folder. One that holds it already is given `patience` seconds to leave."""
+    lock = filelock.FileLock(folder.path / ".lock", timeout=patience)
     try:
         folder.path.mkdir(parents=True, exist_ok=True)
         lock.acquire()
@@ -97,21 +99,38 @@ def experiment_folder(
     except OSError as error:
         raise HedgerowError(f"Cannot write {folder.path}: {error.strerror or error}.") from error
     try:
-        for name in reversed(files) if force else ():
-            (folder.path / name).unlink(missing_ok=True)
-        earlier = folder.read_json(files[0]) if folder.has(files[0]) else {}
-        if obstacle := _obstacle(earlier, definition, [name for name in files if folder.has(name)]):
-            raise HedgerowError(f"{folder.path} {obstacle}. Pass --force to start afresh, or another --out.")
-        folder.remove_partial_files()
-        folder.write_json(files[0], {**earlier, **definition})
-        yield folder
+        yield
     finally:
         lock.release()
 
 
-def _obstacle(earlier: Mapping[str, Any], definition: Mapping[str, Any], present: Sequence[str]) -> str:
-    if present and "data" not in earlier:
-        return f"already holds a file called {present[0]}"
+def claim(folder: RunFolder, files: Sequence[str], definition: Mapping[str, Any], force: bool) -> None:
+    """Take up a folder that is held, unless it has the results of another definition.
+
+    Args:
+        folder: The folder.
+        files: The names that the experiment writes. The first holds its definition.
+        definition: JSON data. It may have keys that the folder's lacks, but no other values.
+        force: Delete those files, and so start afresh.
+    """
+    for name in reversed(files) if force else ():
+        (folder.path / name).unlink(missing_ok=True)
+    present = [name for name in files if folder.has(name)]
+    earlier = folder.read_json(files[0]) if files[0] in present else {}
+    if present == [files[0]] and "data" in earlier:  # it stopped before it had any result
+        earlier, present = {}, []
+    is_foreign = present and "data" not in earlier
+    if obstacle := f"already holds a file called {present[0]}" if is_foreign else difference(earlier, definition):
+        raise HedgerowError(f"{folder.path} {obstacle}. Pass --force to start afresh, or another --out.")
+    folder.remove_partial_files()
+    folder.write_json(files[0], {**earlier, **definition})
+
+
+def difference(earlier: Mapping[str, Any], definition: Mapping[str, Any]) -> str:
+    """The first one, in words. What was defined before a setting existed has that setting's default."""
+    defaults = json.loads(json.dumps(attrs.asdict(Training()))) | {"storage": OWN_STORAGE}
+    runs = [key.removesuffix("epochs") for key in earlier if key.rpartition(":")[2] == "epochs"]
+    earlier = {run + key: value for run in runs for key, value in defaults.items()} | dict(earlier)
     for key, value in definition.items():
         if earlier.get(key, value) != value:
             was = "other data" if key == "data" else f"{key} = {earlier[key]!r}, not {value!r}"

@@ -23,6 +23,8 @@ def read_space(space: Mapping[str, Any], start: Mapping[str, Any]) -> dict[str, 
             raise HedgerowError(
                 f"{key} cannot be searched: all trials share one model, one preset, one task and one split."
             )
+    if "devices" in space:
+        raise HedgerowError("devices cannot be searched: each trial has one device.")
     return {key: _dimension(key, values, start.get(key)) for key, values in space.items()}
 
 

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import logging
 import math
+import os
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import attrs
 import numpy as np
 import pandas as pd
+import torch
 
 from .._candidates.pipeline import pipeline_for
 from .._data.formats import load
@@ -20,15 +23,22 @@ from .._errors import HedgerowError
 from .._extras import from_extra
 from .._files import PathLike
 from .._plugins import find
+from .._runs.folder import RunFolder
 from .._training.pipeline import Pipeline
 from .._training.resolve import flatten, read_config, resolve
 from .._training.train import OnEpoch, train
 from .._training.trainer import Progress
-from .experiment import experiment_folder, fingerprint, portable, quiet
+from .experiment import OWN_STORAGE, claim, fingerprint, holding, on_one_device, portable, quiet
+
+if TYPE_CHECKING:
+    from optuna.storages import BaseStorage
 
 log = logging.getLogger("hedgerow")
-_DEFINITION, _STUDY, _BEST = "search.json", "study.db", "best.toml"
+_DEFINITION, _STUDY, _BEST = "search.json", OWN_STORAGE, "best.toml"
+_FILES = (_DEFINITION, _STUDY, f"{_STUDY}-journal", _BEST)
 _DEFAULT_MINUTES = 30
+_DEFAULT_STUDY = "hedgerow"
+_SECONDS_FOR_THE_FOLDER = 120
 
 
 @attrs.frozen(eq=False)
@@ -59,6 +69,8 @@ def tune(
     minutes: float | None = None,
     trials: int | None = None,
     space: Mapping[str, Any] | None = None,
+    storage: str | BaseStorage | None = None,
+    study: str | None = None,
     force: bool = False,
     config: PathLike | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -67,12 +79,16 @@ def tune(
 ) -> Tuning:
     """Search for the settings with the best validation score. The same call again carries on a stopped search.
 
+    Processes that make the same call at the same time share the search and its budget.
+
     Args:
         data: A hypergraph, or anything that `load` reads without options.
         out: The folder for the study and for `best.toml`.
         minutes: The budget, earlier calls included. Without it and `trials`, 30.
         trials: The most trials, earlier calls included.
         space: In place of the model's own: for each setting a range, as "1..10" or "1e-4..1e-2 log", or a list.
+        storage: A database's URL, or any Optuna storage, to hold the study in place of `out`.
+        study: The study's name in `storage`. By default, "hedgerow".
         force: Discard a search that is already there.
         config: A TOML file of settings to start from.
         settings: As for `train`. These and the keywords are left out of the model's own space.
@@ -82,14 +98,20 @@ def tune(
     with from_extra("tune"):
         import tomli_w
 
-        from .search import Search, opening
+        from .search import Search, is_starting
         from .space import extremes, read_space
+        from .storage import opening
 
     for name, limit in {"minutes": minutes, "trials": trials}.items():
         if limit is not None and not limit > 0:
             raise HedgerowError(f"{name} must be above 0, not {limit}.")
+    if study and not storage:
+        raise HedgerowError("--study names a study in --storage. Give both, or neither.")
+    if force and os.environ.get("WORLD_SIZE", "1") != "1":
+        raise HedgerowError("With --force, the workers would discard each other's search. Choose another --out.")
     fixed = flatten(settings or {}) | {key: value for key, value in overrides.items() if value is not None}
     given = (read_config(config) if config else {}) | fixed
+    own_gpu = _own_gpu(on_one_device(given))
     store = load(data).in_memory()
     pipeline = pipeline_for(resolve(store, given))
     start = portable(pipeline.settings)
@@ -108,35 +130,73 @@ def tune(
             watch(state)
 
         with quiet():
-            run = train(blind, settings={**given, **values, "split": "given"}, on_epoch=after_epoch)
+            run = train(
+                blind, settings=on_one_device({**given, **own_gpu, **values, "split": "given"}), on_epoch=after_epoch
+            )
         return float(run.metrics["valid"][pipeline.task.selection])
 
     definition = {"data": fingerprint(store), **start, "space": {key: str(d) for key, d in dimensions.items()}}
-    with (
-        experiment_folder(out, (_DEFINITION, _STUDY, f"{_STUDY}-journal", _BEST), definition, force) as folder,
-        opening(folder.path / _STUDY) as study,
-    ):
-        seconds = 60 * (minutes or (math.inf if trials else _DEFAULT_MINUTES))
-        search = Search(study, dimensions, start, objective, seconds)
-        if study.trials:
-            log.info("Resuming after %d trials and %.0f s.", len(study.trials), search.spent)
-        while True:
-            finished = search.finished()
-            if best := max(finished, key=lambda trial: trial.values, default=None):
+    seconds = 60 * (minutes or (math.inf if trials else _DEFAULT_MINUTES))
+    folder, study = RunFolder(out), study or _DEFAULT_STUDY
+    of_the_folder = definition | {"storage": f"the study {study} of --storage" if storage else _STUDY}
+
+    def write_best() -> None:
+        # Under the lock, so that each new best is written by one worker, and never replaced by an older one.
+        with holding(folder, _SECONDS_FOR_THE_FOLDER):
+            if best := search.best():
                 chosen = given | best.user_attrs["values"]
-                folder.write_text(_BEST, tomli_w.dumps({k: "none" if v is None else v for k, v in chosen.items()}))
-            if search.spent >= seconds or len(search.judged()) >= (trials or math.inf):
-                break
-            search.run_trial()
-        table = search.table()
+                text = tomli_w.dumps({key: "none" if value is None else value for key, value in chosen.items()})
+                if not folder.has(_BEST) or folder.read_text(_BEST) != text:
+                    claim(folder, _FILES, of_the_folder, force=False)  # until it has a result, others can claim it
+                    folder.write_text(_BEST, text)
+
+    with ExitStack() as stack:
+        with holding(folder, _SECONDS_FOR_THE_FOLDER):
+            if force:
+                _discard(folder, storage, study)
+            claim(folder, _FILES, of_the_folder, force)
+            opened = stack.enter_context(opening(storage or folder.path / _STUDY))
+            search = Search(opened, study, dimensions, definition, objective, seconds, trials or math.inf)
+            stack.enter_context(search.workers.present())
+        if count := len(search.table()):
+            log.info("Resuming after %d trials and %.0f s.", count, search.spent)
+        search.run(write_best)
+        write_best()
+        best, table = search.best(), search.table()
         if best is None:
             raise HedgerowError(
                 f"No trial finished: {', '.join(table['outcome'].unique()) or 'out of time'}. Run it again with "
                 "a larger budget, or start afresh with fewer epochs, a smaller model or a lower lr."
             )
-        starting_score = None if finished[0].user_attrs["values"] else finished[0].value
+        starting_score = next((trial.value for trial in search.finished() if is_starting(trial)), None)
         metric, values = pipeline.task.selection, best.user_attrs["values"]
         return Tuning(folder.path / _BEST, metric, best.values[0], starting_score, values, table)
+
+
+def _own_gpu(given: Mapping[str, Any]) -> dict[str, str]:
+    """Under torchrun, the workers of one machine spread over its GPUs."""
+    rank = os.environ.get("LOCAL_RANK", "")
+    if rank.isdecimal() and given.get("device", "auto") in ("auto", "cuda") and torch.cuda.is_available():
+        return {"device": f"cuda:{int(rank) % torch.cuda.device_count()}"}
+    return {}
+
+
+def _discard(folder: RunFolder, storage: str | BaseStorage | None, study: str) -> None:
+    """Delete the study in `storage`, unless a worker is at work on it or on the folder's own."""
+    from .storage import opening, study_in
+    from .workers import Workers
+
+    with ExitStack() as stack:
+        studies = []
+        if folder.has(_STUDY):
+            with suppress(HedgerowError):  # a damaged file has no workers
+                studies.append(study_in(stack.enter_context(opening(folder.path / _STUDY)), _DEFAULT_STUDY))
+        if shared := stack.enter_context(opening(storage)) if storage else None:
+            studies.append(study_in(shared, study))
+        if any(Workers(found).any_alive() for found in studies):
+            raise HedgerowError("Another process is at work on this search. Stop it, or leave out --force to join it.")
+        if shared:
+            shared.delete_study(shared.get_study_id_from_name(study))
 
 
 def _own_space(pipeline: Pipeline, fixed: Mapping[str, Any]) -> dict[str, Any]:
