@@ -1,4 +1,4 @@
-"""Ids and categories that become Python strings only when they are asked for, since those take five times the room."""
+"""Ids and categories that become Python strings only when they are asked for, since those take far more room."""
 
 from __future__ import annotations
 

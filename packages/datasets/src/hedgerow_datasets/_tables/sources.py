@@ -76,7 +76,7 @@ def _from_parquet(path: Path, scratch: ExitStack) -> RawTable:
     with path.open("rb") as file:
         with _reading_parquet(path):
             table = parquet.ParquetFile(file, buffer_size=2**16, pre_buffer=False)
-            # The file's own sizes are those of its encoded columns, which can be a hundred times smaller.
+            # The file's own sizes are those of its encoded columns, which can be far smaller.
             row_bytes = next((_row_bytes(batch) for batch in table.iter_batches(1000) if len(batch)), 0)
 
         def batches() -> Iterator[list[Any]]:
