@@ -31,6 +31,7 @@ class ToyExchanger(hedgerow.Exchanger):
 class Toy(hedgerow.Model):
     Settings = ToySettings
     levels = ("incidence",)
+    hops = 2
 
     def __init__(self, schema, settings):
         super().__init__()
@@ -41,16 +42,24 @@ class Toy(hedgerow.Model):
         )
         self.exchange = torch.nn.ModuleList(settings.exchanger.build(self.width) for _ in hedgerow.SIDES)
 
-    def forward(self, batch):
+    def steps(self):
+        def exchanging(side, exchange):
+            def run(states, batch):
+                h = self.encoded(batch) if states.incidence is None else states.incidence
+                return hedgerow.States(incidence=h + exchange(h.tanh(), batch.by(side)))
+
+            return hedgerow.Step(side, run)
+
+        return list(map(exchanging, ("hyperedge", "node"), self.exchange))
+
+    def encoded(self, batch):
         h = 0
         for level, encode in self.encode.items():
             rows = len(batch.by_node.index) if level == "incidence" else batch.by(level).count
             x = encode(batch.features[level])
             x = torch.nn.functional.pad(x, (0, 0, 0, rows - len(x)))
             h = h + (x if level == "incidence" else batch.by(level).broadcast(x))
-        for side, exchange in zip(("hyperedge", "node"), self.exchange, strict=True):
-            h = h + exchange(h.tanh(), batch.by(side))
-        return hedgerow.States(incidence=h)
+        return h
 
     def stored_bytes(self, batch, itemsize):
         return 2**20

@@ -24,12 +24,6 @@ def test_automatic_choices_are_recorded(planted):
     assert (settings["task"], settings["readout"], settings["split"]) == ("node-classification", "virtual", "random")
 
 
-@pytest.mark.parametrize(("memory_gb", "recompute"), [(0.001, True), (1, False)])
-def test_recomputes_when_memory_is_short(planted, memory_gb, recompute):
-    run = hedgerow.train(planted("node"), model="toy", epochs=1, memory_gb=memory_gb)
-    assert run.network.model.recompute is recompute
-
-
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [

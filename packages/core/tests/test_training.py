@@ -5,7 +5,7 @@ import torch
 import hedgerow
 from hedgerow import Categorical
 from hedgerow._tasks.classification import NodeClassification
-from hedgerow._training.known_labels import Masker
+from hedgerow._training.masker import Masker
 
 EVERY_LEVEL = pytest.mark.parametrize("level", hedgerow.LEVELS)
 WITH_LABELS = {"model": "toy", "transforms": ("sizes", "known-labels")}

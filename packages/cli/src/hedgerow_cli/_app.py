@@ -2,6 +2,8 @@
 
 import atexit
 import gc
+import signal
+import sys
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -10,7 +12,7 @@ import typer
 import hedgerow
 
 from . import _data_commands, _experiment_commands, _plugin_commands, _run_commands, _training_commands
-from ._terminal import say, showing_logs
+from ._terminal import say, showing_logs, stderr, stdout
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 for group in (_data_commands, _training_commands, _run_commands, _experiment_commands, _plugin_commands):
@@ -37,9 +39,13 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # Full garbage collections walk every object of torch, pandas and Numba: make them rare, and skip those at exit.
     gc.set_threshold(*gc.get_threshold()[:2], 1000)
     atexit.register(gc.freeze)
+    # As an exception, so that scratch files are removed on the way out.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    stdout.quiet = stderr.quiet = hedgerow.is_follower()
     try:
         with showing_logs():
             app(arguments, prog_name="hedgerow")
-    except hedgerow.HedgerowError as error:
-        say(f"Error: {error}", style="red")
+    except (hedgerow.HedgerowError, MemoryError) as error:
+        stderr.quiet = False
+        say(f"Error: {'Ran out of memory.' if isinstance(error, MemoryError) else error}", style="red")
         raise SystemExit(2) from None

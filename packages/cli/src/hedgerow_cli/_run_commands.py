@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shutil
-import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -40,7 +40,7 @@ def predict(
     """Predict a label for each row, under the data's own ids."""
     if out:
         hedgerow.refuse_to_overwrite(out, force)
-    predictions = _open(run, device).predict(
+    predictions = _open(run, device).predict_in_chunks(
         data, top_k=top_k, all_probabilities=all_probabilities, unlabelled_only=unlabelled_only, **data_options
     )
     _write(predictions, out, force)
@@ -76,7 +76,7 @@ def embed(
     """Write a vector for each node, hyperedge or incidence."""
     if out:
         hedgerow.refuse_to_overwrite(out, force)
-    _write(_open(run, device).embed(data, level=level, **data_options), out, force)
+    _write(_open(run, device).embed_in_chunks(data, level=level, **data_options), out, force)
 
 
 @commands.command()
@@ -91,15 +91,21 @@ def _open(run: Path, device: str | None) -> hedgerow.Run:
     return hedgerow.open_run(run, device=device or "auto")
 
 
-def _write(frame: pd.DataFrame, out: Path | None, force: bool) -> None:
+def _write(frames: Iterator[pd.DataFrame], out: Path | None, force: bool) -> None:
+    sizes = []
+
+    def counted(frame: pd.DataFrame) -> pd.DataFrame:
+        sizes.append(len(frame))
+        return frame
+
     if out:
-        hedgerow.save(frame, out, force=force)
-        say(f"Wrote {len(frame):,} rows to {out}.")
+        hedgerow.save(map(counted, frames), out, force=force)
+        say(f"Wrote {sum(sizes):,} rows to {out}.")
         return
     # Through a file, so that the writer and its escaping of formulas are those of --out.
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "stdout.csv")
-        hedgerow.save(frame, path)
+    with hedgerow.scratch_folder(0, "Printing the table") as folder:
+        path = folder / "stdout.csv"
+        hedgerow.save(frames, path)
         if stdout.file.isatty():
             with path.open(encoding="utf-8") as lines:
                 for line in lines:

@@ -33,6 +33,13 @@ Split = Annotated[
     str | None,
     typer.Option(metavar="METHOD", help="given, random, stratified, column:NAME, time:NAME or group:NAME."),
 ]
+BatchSize = Annotated[
+    int | None,
+    typer.Option(
+        metavar="N", help="Sample around N hyperedges or nodes a step. 0 is the full batch. By default, by memory."
+    ),
+]
+Devices = Annotated[int | None, typer.Option(metavar="N", min=1, help="Train on N GPUs, or in N processes on the CPU.")]
 Config = Annotated[Path | None, typer.Option(metavar="FILE", help="A TOML file of settings.")]
 Settings = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Any setting. Repeatable.")]
 
@@ -48,7 +55,9 @@ def train(
     seed: Seed = None,
     epochs: Epochs = None,
     split: Split = None,
+    batch_size: BatchSize = None,
     device: Device = None,
+    devices: Devices = None,
     config: Config = None,
     settings: Settings = None,
     out: Annotated[
@@ -65,19 +74,23 @@ def train(
     Settings come from the preset, then --config, then --set, then the options that name one.
     """
     named = {"model": model, "preset": preset, "exchanger": exchanger, "task": task}
-    overrides = {**named, "seed": seed, "epochs": epochs, "split": split}
+    overrides = {**named, "seed": seed, "epochs": epochs, "split": split, "batch_size": batch_size}
     if resume:
         others = data, config, settings, out, force or None, *overrides.values(), *data_options.values()
         if any(value is not None for value in others):
             raise hedgerow.HedgerowError(
-                "--resume keeps the run's own data and settings. Give it only --device or --tensorboard."
+                "--resume keeps the run's own data and settings. Give it only --device, --devices or --tensorboard."
             )
-        _follow(resume, tensorboard, lambda on_epoch: hedgerow.resume(resume, device=device, on_epoch=on_epoch))
+        _follow(
+            resume,
+            tensorboard,
+            lambda on_epoch: hedgerow.resume(resume, device=device, devices=devices, on_epoch=on_epoch),
+        )
         return
     if data is None:
         raise hedgerow.HedgerowError("Name the DATA to train on, or continue a run with --resume RUN.")
 
-    given = assignments("--set", settings)
+    given, overrides = assignments("--set", settings), {**overrides, "device": device, "devices": devices}
     store = load_with_notes(data, data_options)
     folder = out or _fresh_folder(data)
     if not out:
@@ -86,7 +99,7 @@ def train(
         folder,
         tensorboard,
         lambda on_epoch: hedgerow.train(
-            store, out=folder, force=force, config=config, settings=given, on_epoch=on_epoch, device=device, **overrides
+            store, out=folder, force=force, config=config, settings=given, on_epoch=on_epoch, **overrides
         ),
     )
 
@@ -104,7 +117,11 @@ def _follow(
     from ._progress import showing_progress  # too slow to import for --help
 
     quoted = shlex.quote(str(folder))
-    board = hedgerow.TensorBoard(folder / "tensorboard") if tensorboard else nullcontext(lambda state: None)
+    board = (
+        hedgerow.TensorBoard(folder / "tensorboard")
+        if tensorboard and not hedgerow.is_follower()
+        else nullcontext(lambda state: None)
+    )
     try:
         with showing_progress() as show, board as record:
 

@@ -8,6 +8,7 @@ from ._data.formats import save as save
 from ._data.hashing import id_hashes as id_hashes
 from ._data.hashing import scramble as scramble
 from ._data.splits import split as split
+from ._data.store import OPPOSITE as OPPOSITE
 from ._data.store import SIDES as SIDES
 from ._data.store import Grouping as Grouping
 from ._data.store import Hypergraph as Hypergraph
@@ -26,6 +27,7 @@ from ._data.transform import Lookup as Lookup
 from ._data.transform import Transform as Transform
 from ._errors import DivergedError as DivergedError
 from ._errors import HedgerowError as HedgerowError
+from ._errors import LostWorkerError as LostWorkerError
 from ._errors import OutOfMemoryError as OutOfMemoryError
 from ._errors import PluginError as PluginError
 from ._errors import suggest as suggest
@@ -36,6 +38,7 @@ from ._experiments.tune import tune as tune
 from ._files import atomic_write as atomic_write
 from ._files import refuse_to_overwrite as refuse_to_overwrite
 from ._hookspecs import Factories as Factories
+from ._launch import is_follower as is_follower
 from ._nn.batch import Batch as Batch
 from ._nn.batch import Virtual as Virtual
 from ._nn.dropout import Dropout as Dropout
@@ -45,6 +48,7 @@ from ._nn.exchanger import exchanger_field as exchanger_field
 from ._nn.model import Model as Model
 from ._nn.model import Schema as Schema
 from ._nn.model import States as States
+from ._nn.model import Step as Step
 from ._nn.network import Network as Network
 from ._nn.readouts import Readout as Readout
 from ._nn.segments import Reduction as Reduction
@@ -64,6 +68,7 @@ from ._plugins import unregister as unregister
 from ._reports.report import report as report
 from ._runs.run import Run as Run
 from ._runs.run import open_run as open_run
+from ._sampling.neighbourhoods import Neighbourhoods as Neighbourhoods
 from ._scratch import check_free_space as check_free_space
 from ._scratch import scratch_array as scratch_array
 from ._scratch import scratch_folder as scratch_folder

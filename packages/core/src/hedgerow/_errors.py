@@ -20,6 +20,10 @@ class OutOfMemoryError(HedgerowError):
     """The device's memory was too small."""
 
 
+class LostWorkerError(HedgerowError):
+    """One of the processes that were training together has ended."""
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known word, or else lists them."""
     choices = sorted(known)

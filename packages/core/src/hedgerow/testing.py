@@ -9,13 +9,17 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ._data.splits import unit_side
 from ._data.store import Hypergraph
 from ._data.table import LEVELS, Level, Table
-from ._nn.batch import Batch
+from ._nn.batch import Batch, Outline
 from ._nn.exchanger import Exchanger, construct_exchanger
 from ._nn.model import Model, Schema
 from ._nn.network import Network
 from ._nn.segments import Segments
+from ._nn.sparse import as_features
+from ._sampling.layerwise import Layerwise
+from ._sampling.neighbourhoods import Neighbourhoods
 
 __all__ = ["check_exchanger", "check_model"]
 
@@ -63,15 +67,26 @@ def check_exchanger(
 
 
 def check_model(model_class: Any, *, device: str = "cpu", **settings: Any) -> None:
-    """Check rows, order-blindness, gradients and reloading at all three levels.
+    """Check rows, order-blindness, gradients, reloading, and any `hops` and `steps`, at all three levels.
 
     The hypergraph has more hyperedges than nodes, an isolated node, an empty hyperedge, two identical
-    hyperedges and a repeated member.
+    hyperedges, a repeated member and a long chain.
     """
-    members = [[0], [1], [0, 1], [1, 0], [2, 3, 3], [], [0, 1, 2, 3, 4], [4, 2]]
+    members = [
+        [0],
+        [1],
+        [0, 1],
+        [1, 0],
+        [2, 3, 3],
+        [],
+        [0, 1, 2, 3, 4],
+        [4, 2],
+        *([v, v + 1] for v in range(6, 12)),
+        [4, 6],
+    ]
     random = np.random.default_rng(0)
     hyperedge, node = np.array([(e, v) for e, nodes in enumerate(members) for v in nodes]).T
-    counts = {"nodes": 6, "hyperedges": len(members), "incidences": len(node)}
+    counts = {"nodes": 13, "hyperedges": len(members), "incidences": len(node)}
     tables: dict[str, Any] = {name: Table(n, features=random.normal(size=(n, 5))) for name, n in counts.items()}
     data = Hypergraph(hyperedge, node, **tables)
     with torch.random.fork_rng():
@@ -103,10 +118,32 @@ def _check_model_at(level: Level, data: Hypergraph, model_class: Any, settings: 
     shuffled = outputs(network, attrs.evolve(data, **changes))
     _require_close(shuffled, out[order[level]], f"Shuffling the data must shuffle the {level} outputs likewise.")
 
+    if network.model.hops is not None and network.model.steps():
+        _check_parts(network, data, out)
     _check_reload(network, build(), outputs)
     if level == "node":  # at other levels a model may have parts that nothing reads
         out, own_loss = network.train()(Batch.of(data, network.model.virtual, device=device))
         _check_gradients(network, out if own_loss is None else out + own_loss)
+
+
+@torch.no_grad()
+def _check_parts(network: Network, data: Hypergraph, whole: Tensor) -> None:
+    model, readout, level = network.model, network.readout, network.readout.level
+    sampler = Neighbourhoods(data, level, [0] * ((model.hops or 0) + (readout.hops or 0)), model.virtual)
+    for batch in sampler.loader(range(data.count(unit_side(level))), 1, device=whole.device):
+        assert batch.items is not None
+        expected = whole[batch.items[level][: batch.seeds]]
+        _require_close(network(batch)[0], expected, f"A {level}'s output must depend on no more than `hops` hops.")
+
+    def batch_of(outline: Outline) -> Batch:
+        assert outline.items is not None
+        features = {at: as_features(sampler.features[at](outline.items[at]), whole.device, False) for at in LEVELS}
+        return Batch.build(outline, features, whole.device, "torch")
+
+    for states, batch in Layerwise(sampler.cutter, 3).run(model.steps(), level, model.width, batch_of):
+        assert batch.items is not None
+        rule = "Each of the `steps` must mix rows only within its side, and together they must equal `forward`."
+        _require_close(network.head(readout(states, batch)), whole[batch.items[level]], rule)
 
 
 def _check_reload(module: nn.Module, fresh: nn.Module, run: Callable[[Any], Tensor]) -> None:

@@ -1,21 +1,20 @@
 """AllSet: nodes and hyperedges take turns to pool each other (Chien et al. 2022)."""
 
+from functools import partial
 from typing import ClassVar
 
 import attrs
 from torch import Tensor, nn
-from torch.utils.checkpoint import checkpoint
 
 from hedgerow import (
     SIDES,
     Batch,
     Dropout,
     ExchangerChoice,
-    Features,
     Model,
     Schema,
-    Side,
     States,
+    Step,
     Virtual,
     at_least,
     drop_features,
@@ -76,20 +75,18 @@ class AllSet(Model):
         if steps > 1:
             self.other_features.append(CarriedFeatures(schema, ("incidence",), "node", width, settings.input_dropout))
 
-    def forward(self, batch: Batch) -> States:
-        x, states = drop_features(batch.features["node"], self.input_dropout), dict[Side, Tensor]()
-        for step in range(len(self.half_layers)):
-            arguments = step, x, batch
-            x = checkpoint(self._pool, *arguments, use_reentrant=False) if self.recompute else self._pool(*arguments)
-            states[_DIRECTIONS[step % 2][1]] = x
-        return States(**{side: x for side, x in states.items() if side in self.levels})
+    def steps(self) -> list[Step]:
+        return [Step(SIDES[(k + 1) % 2], partial(self._half_layer, k)) for k in range(len(self.half_layers))]
 
-    def _pool(self, step: int, x: Features, batch: Batch) -> Tensor:
-        y = self.half_layers[step](x, *map(batch.by, _DIRECTIONS[step % 2]))
-        if step < len(self.other_features):
-            y = self.other_features[step](batch, onto=y)
-        out: Tensor = self.dropout((pair_norm(y) if self.settings.pair_norm else y).relu())
-        return out
+    def _half_layer(self, k: int, states: States, batch: Batch) -> States:
+        source, target = SIDES[k % 2], SIDES[(k + 1) % 2]
+        x = states.at(source) if k else drop_features(batch.features["node"], self.input_dropout)
+        y = self.half_layers[k](x, batch.by(source), batch.by(target))
+        if k < len(self.other_features):
+            y = self.other_features[k](batch, onto=y)
+        y = self.dropout((pair_norm(y) if self.settings.pair_norm else y).relu())
+        is_read_out = k == len(self.half_layers) - 1 and source in self.levels
+        return States(**{target: y, source: states.at(source) if is_read_out else None})
 
     def stored_bytes(self, batch: Batch, itemsize: int) -> int:
         """A layer keeps about ten tensors of each side's size, and two exchangers as many per incidence."""
@@ -114,6 +111,3 @@ def pair_norm(z: Tensor) -> Tensor:
     """Columns with mean 0, and rows with a mean squared length of 1 (Zhao and Akoglu 2020)."""
     centred = z - z.mean(0)
     return centred * (1e-5 + centred.square().sum(1).mean()).rsqrt()
-
-
-_DIRECTIONS: tuple[tuple[Side, Side], ...] = (("node", "hyperedge"), ("hyperedge", "node"))

@@ -1,15 +1,17 @@
 """HMP: hypergraph-native message passing, with one state for each incidence."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, cast
 
 import attrs
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch.utils.checkpoint import checkpoint
 
 from hedgerow import (
+    OPPOSITE,
+    SIDES,
     Batch,
     ExchangerChoice,
     FeatureLinear,
@@ -17,8 +19,10 @@ from hedgerow import (
     Level,
     Model,
     Schema,
+    Segments,
     Side,
     States,
+    Step,
     Virtual,
     at_least,
     exchanger_field,
@@ -77,7 +81,6 @@ class HMP(Model):
         super().__init__()
         settings = self.settings = settings or HMPSettings()
         width = self.width = settings.heads * settings.head_width
-        self.hops = settings.layers + 1
         node, hyperedge = settings.virtual_node_incidences, settings.virtual_hyperedge_incidences
         self.virtual = Virtual(
             node=schema.level == "node" if node is None else node,
@@ -97,11 +100,12 @@ class HMP(Model):
             if attributes
             else None
         )
-        self.featured_sides = [side for side in _ACROSS if side in schema.features]
+        self.featured_sides = [side for side in SIDES if side in schema.features]
+        self.hops = settings.layers + bool(self.featured_sides)
         self.encode = nn.ModuleDict(
             {side: FeatureLinear(schema.features[side], width, settings.input_dropout) for side in self.featured_sides}
         )
-        self.spread = nn.ModuleDict({side: within(_ACROSS[side]) for side in self.featured_sides})
+        self.spread = nn.ModuleDict({side: within(OPPOSITE[side]) for side in self.featured_sides})
         self.within_hyperedges = nn.ModuleList(within("hyperedge") for _ in range(settings.layers))
         self.within_nodes = nn.ModuleList(within("node") for _ in range(settings.layers))
         # The last layer's block is in the head, where it runs on the rows read out alone.
@@ -115,16 +119,38 @@ class HMP(Model):
         return {"layers": "1..10", "heads": "1..8", "head_width": "8..64", **rates}
 
     def forward(self, batch: Batch) -> States:
-        h = self._run(self._first_states, batch)
+        h = self.recomputable(self._first_states, batch)
         for k in range(self.settings.layers):
             h = self._layer(k, h, batch)
         return States(incidence=h)
 
     def _layer(self, k: int, h: Tensor, batch: Batch) -> Tensor:
-        branches = [(self.within_hyperedges[k], batch.by_hyperedge), (self.within_nodes[k], batch.by_node)]
+        branches = [self._branch(k, "hyperedge", batch), self._branch(k, "node", batch)]
         read = batch.read if k == self.settings.layers - 1 else None
-        h = add_exchanged(h, h, branches, read=read, recompute=self.recompute)
-        return self._run(self.feed_forward[k], h) if k < len(self.feed_forward) else h
+        return self._fed_forward(k, add_exchanged(h, h, branches, read=read, recompute=self.recompute))
+
+    def _branch(self, k: int, side: Side, batch: Batch) -> tuple[nn.Module, Segments]:
+        return (self.within_nodes if side == "node" else self.within_hyperedges)[k], batch.by(side)
+
+    def _fed_forward(self, k: int, h: Tensor) -> Tensor:
+        return self.recomputable(self.feed_forward[k], h) if k < len(self.feed_forward) else h
+
+    def steps(self) -> list[Step]:
+        """A layer is two steps, and starts on the side where the last one ended, which saves a pass over the data."""
+        steps = [Step("hyperedge", lambda _, batch: States(incidence=self._encoded_incidences(batch)))]
+        steps += [_on_incidences(OPPOSITE[side], partial(self._add_spread, side)) for side in self.featured_sides]
+        for k in range(self.settings.layers):
+            first = steps[-1].within
+            steps.append(_on_incidences(first, partial(self._begin_layer, k, first)))
+            steps.append(_on_incidences(OPPOSITE[first], partial(self._end_layer, k, OPPOSITE[first])))
+        return steps
+
+    def _begin_layer(self, k: int, side: Side, h: Tensor, batch: Batch) -> Tensor:
+        return torch.stack([h, add_exchanged(h, h, [self._branch(k, side, batch)])], 1)
+
+    def _end_layer(self, k: int, side: Side, both: Tensor, batch: Batch) -> Tensor:
+        h, partial_sum = both.unbind(1)
+        return self._fed_forward(k, add_exchanged(partial_sum, h, [self._branch(k, side, batch)]))
 
     def attention(self, batch: Batch, rows: Tensor, asking: Tensor) -> Tensor | None:
         """The mean over the heads of every fᵛ, f₀ᵛ included."""
@@ -138,16 +164,15 @@ class HMP(Model):
             return None
         return torch.cat([f_v.exchanger.weights(f_v.norm(x), asking) for f_v, x in read]).mean(0)
 
-    def _run(self, step: Callable[[Any], Tensor], given: Any) -> Tensor:
-        h: Tensor = checkpoint(step, given, use_reentrant=False) if self.recompute else step(given)
-        return h
-
     def _first_states(self, batch: Batch) -> Tensor:
         h = self._encoded_incidences(batch)
         for side in self.featured_sides:
-            x = batch.by(side).broadcast(self._encoded(side, batch).to(h.dtype))
-            h = add_exchanged(h, x, [(self.spread[side], batch.by(_ACROSS[side]))], recompute=self.recompute)
+            h = self._add_spread(side, h, batch)
         return h
+
+    def _add_spread(self, side: Side, h: Tensor, batch: Batch) -> Tensor:
+        x = batch.by(side).broadcast(self._encoded(side, batch).to(h.dtype))
+        return add_exchanged(h, x, [(self.spread[side], batch.by(OPPOSITE[side]))], recompute=self.recompute)
 
     def _encoded_incidences(self, batch: Batch) -> Tensor:
         rows, like = len(batch.by_node.index), next(self.parameters())
@@ -187,4 +212,5 @@ class HMP(Model):
         return super().compute_path(batch)
 
 
-_ACROSS: dict[Side, Side] = {"node": "hyperedge", "hyperedge": "node"}
+def _on_incidences(within: Side, update: Callable[[Any, Batch], Tensor]) -> Step:
+    return Step(within, lambda states, batch: States(incidence=update(states.incidence, batch)))

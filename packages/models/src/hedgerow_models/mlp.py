@@ -3,7 +3,7 @@
 import attrs
 from torch import nn
 
-from hedgerow import LEVELS, Batch, Dropout, HedgerowError, Model, Schema, States, at_least, rate
+from hedgerow import LEVELS, Batch, Dropout, HedgerowError, Model, Schema, States, Step, at_least, rate
 
 from .features import CarriedFeatures
 
@@ -43,7 +43,10 @@ class MLP(Model):
                 self.hidden.append(nn.Linear(width, width))
             self.hidden.extend([nn.ReLU(), nn.LayerNorm(width), Dropout(settings.dropout)])
 
-    def forward(self, batch: Batch) -> States:
+    def steps(self) -> list[Step]:
+        return [Step("node" if "node" in self.levels else "hyperedge", self._states)]
+
+    def _states(self, _: States, batch: Batch) -> States:
         (level,) = self.levels
         zeros = next(self.parameters()).new_zeros(batch.counts[level], self.width)
         return States(**{level: self.hidden(self.encode(batch, onto=zeros))})

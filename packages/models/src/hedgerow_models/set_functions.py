@@ -51,7 +51,7 @@ class SumPooling(nn.Module):
         self.pool = Pooling(width, heads, dropout, exchanger)
 
     def forward(self, x: Features, source: Segments, target: Segments) -> Tensor:
-        out: Tensor = self.outer(self.pool(self.inner(x), source, target))
+        out: Tensor = self.outer(target.at_true_size(self.pool(self.inner(x), source, target)))
         return out
 
 

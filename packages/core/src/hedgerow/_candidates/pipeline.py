@@ -14,18 +14,19 @@ from torch import Tensor
 from .._data.hashing import id_hashes
 from .._data.splits import Split
 from .._data.store import Hypergraph, IncidenceStore
-from .._data.table import NO_SPLIT, TEST, TRAIN, VALID, Categorical, Level, Matrix
+from .._data.table import NO_SPLIT, TEST, TRAIN, VALID, Categorical
 from .._data.transform import FitContext
 from .._errors import HedgerowError
-from .._nn.batch import Batch
 from .._nn.model import Model, Schema
 from .._nn.network import Network
 from .._nn.readouts import Readout
 from .._nn.segments import Segments
 from .._plugins import find
 from .._training.examples import Examples, Question
-from .._training.pipeline import Pipeline
+from .._training.memory import miniature
+from .._training.pipeline import Lookups, Pipeline
 from .._training.resolve import Settings
+from .._training.team import ALONE, Team
 from .member_sets import hyperedge_keys, keys_of, owners_of, part_of, sets_of, sizes_of
 from .negatives import NegativeSampler
 from .network import CandidateNetwork, Candidates
@@ -88,26 +89,36 @@ class CandidatePipeline(Pipeline):
             parts[(parts > part) & np.isin(keys, keys[parts == part])] = NO_SPLIT
         return parts
 
-    def fit(self, store: IncidenceStore, split: Split) -> None:
+    def fit(self, store: IncidenceStore, split: Split) -> Lookups:
+        """It returns no lookups, since every step makes its own features."""
         structure = World(store, split == TRAIN).store
         self.task.fit(self.labels(structure))
         context = FitContext("hyperedge", np.full(structure.count("hyperedge"), TRAIN, np.int8), self.seed)
         for transform in self.transforms.values():
             transform.fit(structure, context)
-        self._build_for(Batch.of(structure, features=self.features(structure), keep_sparse=True), "node")
+        self._build_for(structure, miniature(structure, self.lookups(structure)), "node")
         if self.network.model.tied:
             raise HedgerowError(
                 f"With these settings the model {self.settings.training.model!r} is tied to one hypergraph, "
                 "but hyperedge prediction changes the structure in every step. Use hmp."
             )
+        return {}
 
     def _network(self, model: Model, schema: Schema, readout: Readout) -> Network:
         return CandidateNetwork(model, schema, readout, OVERLAP_WIDTH * self.task.overlap)
 
     def examples(
-        self, store: IncidenceStore, split: Split, device: torch.device, features: Mapping[Level, Matrix] | None = None
+        self,
+        store: IncidenceStore,
+        split: Split,
+        device: torch.device,
+        lookups: Lookups | None = None,
+        team: Team = ALONE,
     ) -> Examples:
         return CandidateExamples(self, store, split, device)
+
+    def obstacle_to_sampling(self) -> str:
+        return "hyperedge prediction changes the whole structure in every step"
 
     def contest(
         self, world: World, visible: Mask, scored: Mask, random: np.random.Generator
@@ -126,11 +137,12 @@ class CandidatePipeline(Pipeline):
 
     def question(self, structure: IncidenceStore, sets: csr_array, device: torch.device) -> Question:
         """Its targets are those of a contest: the first half is real."""
-        features = self.features(structure)
-        batch = self.inputs(structure, device, features).batch
+        lookups = self.lookups(structure)
+        batch = self.inputs(structure, device, lookups).batch
         overlaps = np.zeros((sets.nnz, 0), np.float32)
         if self.task.overlap:
-            overlaps = overlap_features(sets, sets_of(structure), features.get("node"))
+            of_nodes = lookups["node"](np.arange(structure.count("node"))) if "node" in lookups else None
+            overlaps = overlap_features(sets, sets_of(structure), of_nodes)
         by_candidate, by_node = (
             Segments(torch.tensor(index, device=device), count, backend=self.settings.training.backend)
             for index, count in zip((owners_of(sets), sets.indices), sets.shape, strict=True)
@@ -145,7 +157,7 @@ class CandidatePipeline(Pipeline):
         return question.ask(self.network.to(question.targets.device).eval())[0], question.targets
 
 
-class CandidateExamples:
+class CandidateExamples(Examples):
     """Each step hides some training hyperedges with all their copies, and makes its features from the rest."""
 
     def __init__(self, pipeline: CandidatePipeline, store: IncidenceStore, split: Split, device: torch.device) -> None:
@@ -159,7 +171,7 @@ class CandidateExamples:
         self.batch = pipeline.inputs(self.world.store, device).batch
         self.validation = self._held_out(VALID)
 
-    def draw(self) -> Question:
+    def draw(self, step: int, share: int) -> Question:
         random = np.random.default_rng(int(torch.randint(2**62, ())))
         count = np.clip(round(self.pipeline.settings.training.hidden_share * len(self.keys)), 1, len(self.keys) - 1)
         for _ in range(_DRAWS):

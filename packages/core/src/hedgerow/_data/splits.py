@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._errors import HedgerowError, suggest
+from .chunks import chunks
 from .hashing import id_hashes, scramble
 from .store import IncidenceStore, Side
 from .table import NO_SPLIT, SPLITS, TEST, TRAIN, VALID, Categorical, Column, Indices, Level
@@ -15,11 +16,30 @@ Shares = tuple[float, ...]
 _METHODS = ("given", "random", "stratified", "column:NAME", "time:NAME", "group:NAME")
 
 
+def unit_side(level: Level) -> Side:
+    """What is kept whole. An incidence's label tells on the others in its hyperedge."""
+    return "hyperedge" if level == "incidence" else level
+
+
 def units_of(store: IncidenceStore, level: Level) -> tuple[Side, Indices]:
-    """What is kept whole, and each item's one. An incidence's label tells on the others in its hyperedge."""
-    if level == "incidence":
-        return "hyperedge", store.index("hyperedge")
-    return level, np.arange(store.count(level))
+    """That side, and each item's unit in it."""
+    return unit_side(level), store.index("hyperedge") if level == "incidence" else np.arange(store.count(level))
+
+
+def count_per_unit(store: IncidenceStore, level: Level, chosen: NDArray[np.bool_]) -> NDArray[np.int32]:
+    """How many of the chosen items each unit holds."""
+    side, unit = units_of(store, level)
+    counts = np.zeros(store.count(side), np.int32)
+    for chunk in chunks(len(unit)):
+        np.add.at(counts, unit[chunk][chosen[chunk]], np.int32(1))
+    return counts
+
+
+def units_holding(store: IncidenceStore, level: Level, chosen: NDArray[np.bool_]) -> tuple[Indices, Indices]:
+    """The units that hold a chosen item, and for each chosen item its unit's place among them."""
+    holds, unit = count_per_unit(store, level, chosen) > 0, units_of(store, level)[1]
+    place = holds.cumsum(dtype=np.int32) - 1
+    return np.flatnonzero(holds), np.concatenate([place[unit[chunk][chosen[chunk]]] for chunk in chunks(len(unit))])
 
 
 def given_split(store: IncidenceStore, level: Level) -> Split | None:
@@ -74,7 +94,7 @@ def split(
     if not (parts == TRAIN).any():
         raise HedgerowError(f"The split {method!r} leaves no labelled {level} for training.")
     result = np.full(store.count(level), NO_SPLIT, np.int8)
-    result[splitter.items] = parts[splitter.unit]
+    result[splitter.labelled] = parts[splitter.unit]
     return result
 
 
@@ -99,23 +119,23 @@ class _Splitter:
         if labels is None or not (labels.codes >= 0).any():
             raise HedgerowError(f"No {level} has a label, so there is nothing to train on.")
         self.store, self.level, self.shares, self.seed = store, level, shares, seed
-        self.items = np.flatnonzero(labels.codes >= 0)
-        self.labels = labels[self.items]
-        self.side, unit_of_item = units_of(store, level)
-        self.units, self.unit = np.unique(unit_of_item[self.items], return_inverse=True)
+        self.labels, self.labelled, self.side = labels, labels.codes >= 0, unit_side(level)
+        self.units, self.unit = units_holding(store, level, self.labelled)
         self.keys = id_hashes(store, self.side, seed)[self.units]
 
     def given(self) -> Split:
         given = given_split(self.store, self.level)
         if given is None:
             raise HedgerowError("The data has no split of its own. Import it with --split-column.")
-        return self._with_validation(self._per_unit(given[self.items], self.unit, "the split"))
+        return self._with_validation(self._per_unit(given[self.labelled], self.unit, "the split"))
 
     def stratified(self) -> Split:
         """A hyperedge of labelled incidences counts under its rarest class."""
-        _, code, counts = np.unique(self.labels.texts(), return_inverse=True, return_counts=True)
-        rarity = np.argsort(np.argsort(counts, kind="stable"))
-        stratum = np.full(len(self.units), len(counts))
+        code = self.labels.codes[self.labelled]
+        counts = np.zeros(len(self.labels.categories), np.int64)
+        np.add.at(counts, code, 1)
+        rarity = np.argsort(np.lexsort((self.labels.categories.astype(str), counts))).astype(np.int32)
+        stratum = np.full(len(self.units), len(counts), np.int32)
         np.minimum.at(stratum, self.unit, rarity[code])
         parts = np.empty(len(self.units), np.int8)
         for chosen in (stratum == value for value in np.unique(stratum)):
@@ -165,8 +185,8 @@ class _Splitter:
         own, incidences = self.store.table(self.side), self.store.table("incidence")
         for table, owner in ((own, None), (incidences, self.store.index(self.side))):
             columns: dict[str, Column] = {**table.attributes, **table.columns}
-            known += [*columns, *table.ids]
-            if name in table.ids:
+            known += [*columns, *table.id_names]
+            if name in table.id_names:
                 columns[name] = Categorical.of(table.ids[name])
             if name in columns:
                 rows = self.units if owner is None else np.flatnonzero(np.isin(owner, self.units))

@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
+from .._errors import PluginError
 from .store import IncidenceStore
 from .table import Indices, Level, Matrix
 
@@ -53,4 +54,8 @@ class Transform:
 
     def lookups(self, store: IncidenceStore) -> Mapping[Level, Lookup]:
         """For each level of `features`, a function from some rows to their features, which batches call."""
-        return {level: matrix.__getitem__ for level, matrix in self.features(store).items()}
+        matrices = self.features(store)
+        for level, x in matrices.items():
+            if x.ndim != 2 or x.shape[0] != store.count(level):
+                raise PluginError(f"It must give a row per {level}, not shape {x.shape}.")
+        return {level: matrix.__getitem__ for level, matrix in matrices.items()}

@@ -7,12 +7,14 @@ from collections.abc import Mapping
 import attrs
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
-from .._data.store import IncidenceStore, Side
-from .._data.table import LEVELS, Level, Matrix
+from .._data.chunks import chunks
+from .._data.store import OPPOSITE, SIDES, IncidenceStore, Side
+from .._data.table import LEVELS, Indices, Level, Matrix
 from .segments import Backend, Segments
-from .sparse import Features, SparseFeatures, append_columns
+from .sparse import Features, append_columns, as_features
 
 
 @attrs.frozen(kw_only=True)
@@ -29,6 +31,48 @@ class Virtual:
     self_loops: bool = False
     hyperedge: bool = False
 
+    def owners(self, store: IncidenceStore) -> dict[Side, NDArray[np.bool_]]:
+        """Whether each node and each hyperedge gets one."""
+        looped = np.full(store.count("node"), self.node or self.self_loops)
+        if self.self_loops and not self.node:
+            order, offsets = store.grouping("hyperedge")
+            for chunk in chunks(store.count("hyperedge")):
+                starts = offsets[chunk]
+                looped[store.index("node")[order[starts[offsets[1:][chunk] - starts == 1]]]] = False
+        return {"node": looped, "hyperedge": np.full(store.count("hyperedge"), self.hyperedge)}
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Outline:
+    """A batch's structure as arrays, with the attributes that `Batch` describes.
+
+    Attributes:
+        index: Each real incidence's node and hyperedge.
+        owners: The nodes and hyperedges whose virtual incidence is in the batch.
+        true_sizes: In a part of a store, each item's incidences in the whole, with any virtual one.
+    """
+
+    index: Mapping[Side, Indices]
+    counts: Mapping[Level, int]
+    owners: Mapping[Side, Indices]
+    virtual: Virtual
+    true_sizes: Mapping[Side, Indices] | None = None
+    real_sizes: Mapping[Side, Indices] | None = None
+    items: Mapping[Level, Indices] | None = None
+    seeds: int | None = None
+
+    def segments(self, side: Side, device: torch.device, backend: Backend) -> Segments:
+        """A virtual incidence joins its owner to a private item on the other side."""
+        private = len(self.owners[OPPOSITE[side]])
+        added = {side: self.owners[side], OPPOSITE[side]: self.counts[side] + np.arange(private)}
+        index = np.concatenate([self.index[side], *(added[kind] for kind in SIDES)], dtype=np.int64)
+        true_sizes = None
+        if self.true_sizes:
+            true_sizes = torch.tensor(np.append(self.true_sizes[side], np.ones(private, np.int64)), device=device)
+        return Segments(
+            torch.from_numpy(index).to(device), self.counts[side] + private, true_sizes=true_sizes, backend=backend
+        )
+
 
 @attrs.define(eq=False, kw_only=True)  # not frozen, because torch.compile cannot trace the building of one
 class Batch:
@@ -41,6 +85,9 @@ class Batch:
         features: A row per real item, for the levels that have features.
         virtual: The kinds of virtual incidence present.
         read: The incidence rows that will be read out. A model may leave the others unfinished.
+        items: In a part of a store, the store's row for each real item.
+        seeds: In a sample, how many leading items of the labelled level it was drawn for.
+        real_sizes: In a part of a store, each node's and hyperedge's real incidences in the whole.
     """
 
     by_hyperedge: Segments
@@ -49,6 +96,9 @@ class Batch:
     features: Mapping[Level, Features]
     virtual: Virtual = Virtual()
     read: range | None = None
+    items: Mapping[Level, Indices] | None = None
+    seeds: int | None = None
+    real_sizes: Mapping[Side, Indices] | None = None
 
     @classmethod
     def of(
@@ -63,30 +113,30 @@ class Batch:
     ) -> Batch:
         """The whole of a store, with its tables' ready features unless others are given."""
         virtual, device = virtual or Virtual(), torch.device(device)
-        counts = {level: store.count(level) for level in LEVELS}
-        hyperedge, node = store.index("hyperedge"), store.index("node")
-        looped = np.arange(counts["node"] if virtual.node or virtual.self_loops else 0)
-        if virtual.self_loops and not virtual.node:
-            looped = np.setdiff1d(looped, node[store.grouping("hyperedge").sizes[hyperedge] == 1])
-        extended = np.arange(counts["hyperedge"] if virtual.hyperedge else 0)
-
-        def segments(parts: list[np.ndarray], count: int) -> Segments:
-            return Segments(torch.tensor(np.concatenate(parts), device=device), count, backend=backend)
-
-        def tensor(matrix: Matrix) -> Features:
-            if isinstance(matrix, np.ndarray):
-                return torch.tensor(matrix, device=device)
-            return SparseFeatures.of(matrix, device) if keep_sparse else tensor(matrix.toarray())
-
+        outline = Outline(
+            index={side: store.index(side) for side in SIDES},
+            counts={level: store.count(level) for level in LEVELS},
+            owners={side: np.flatnonzero(owns) for side, owns in virtual.owners(store).items()},
+            virtual=virtual,
+        )
         if features is None:
             features = {level: x for level in LEVELS if (x := store.table(level).features) is not None}
-        m, n = counts["hyperedge"], counts["node"]
+        tensors = {level: as_features(matrix, device, keep_sparse) for level, matrix in features.items()}
+        return cls.build(outline, tensors, device, backend)
+
+    @classmethod
+    def build(
+        cls, outline: Outline, features: Mapping[Level, Features], device: torch.device, backend: Backend
+    ) -> Batch:
         return cls(
-            by_hyperedge=segments([hyperedge, m + np.arange(len(looped)), extended], m + len(looped)),
-            by_node=segments([node, looped, n + extended], n + len(extended)),
-            counts=counts,
-            features={level: tensor(matrix) for level, matrix in features.items()},
-            virtual=virtual,
+            by_hyperedge=outline.segments("hyperedge", device, backend),
+            by_node=outline.segments("node", device, backend),
+            counts=outline.counts,
+            features=features,
+            virtual=outline.virtual,
+            items=outline.items,
+            seeds=outline.seeds,
+            real_sizes=outline.real_sizes,
         )
 
     @property
@@ -99,11 +149,14 @@ class Batch:
     def real(self, side: Side) -> Segments:
         """A grouping of the real incidences alone."""
         segments, rows = self.by(side), self.counts["incidence"]
-        if rows == len(segments.index):
+        if rows == len(segments.index) and self.real_sizes is None:
             return segments
-        return segments.cached(
-            "real", lambda: Segments(segments.index[:rows], self.counts[side], backend=segments.backend)
-        )
+
+        def without_virtual() -> Segments:
+            whole = None if self.real_sizes is None else torch.tensor(self.real_sizes[side], device=self.device).long()
+            return Segments(segments.index[:rows], self.counts[side], true_sizes=whole, backend=segments.backend)
+
+        return segments.cached("real", without_virtual)
 
     def rows(self, level: Level) -> range:
         """The incidence rows that stand for a level's items: the real ones, or virtual ones of that kind."""

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any, ClassVar
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import attrs
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
-from .._data.store import IncidenceStore
+from .._data.store import IncidenceStore, Side
 from .._data.table import LEVELS, Level
 from .batch import Batch, Virtual
+
+T = TypeVar("T")
 
 
 @attrs.frozen(kw_only=True)
@@ -47,6 +50,17 @@ class States:
         return {"node": self.node, "hyperedge": self.hyperedge, "incidence": self.incidence}[level]
 
 
+class Step(NamedTuple):
+    """A stretch of a forward pass that mixes rows only `within` the segments of one side.
+
+    `run` maps the states so far to new ones. It may change those of that side and of the incidences. Those of the
+    other side it passes on as they are, or leaves out if no later step needs them.
+    """
+
+    within: Side
+    run: Callable[[States, Batch], States]
+
+
 class Model(nn.Module):
     """Maps a `Batch` to `States`. It is built as `Model(schema, settings)`.
 
@@ -57,7 +71,8 @@ class Model(nn.Module):
         virtual: The virtual incidences that it needs.
         takes_sparse: Whether it accepts `SparseFeatures`. Otherwise it gets dense tensors.
         tied: Whether it works only on the nodes and hyperedges that it was trained on.
-        hops: How many exchanges away an output can be affected, or None if it cannot be sampled.
+        hops: How many exchanges away an output can be affected, or None if there is no bound. With this and
+            `steps`, a model can be trained on samples.
         recompute: Set when memory is short. A model may then redo work instead of storing it.
     """
 
@@ -71,7 +86,24 @@ class Model(nn.Module):
     recompute: bool = False
 
     def forward(self, batch: Batch) -> States:
-        raise NotImplementedError
+        if not (steps := self.steps()):
+            raise NotImplementedError
+        states = States()
+        for step in steps:
+            states = self.recomputable(step.run, states, batch)
+        return states
+
+    def recomputable(self, function: Callable[..., T], *arguments: Any) -> T:
+        """Call a function. With `recompute`, what it would keep for the backward pass is made again then."""
+        if not self.recompute:
+            return function(*arguments)
+        # torch replays the random numbers of those devices only that it finds a tensor on.
+        result: T = checkpoint(lambda _: function(*arguments), next(self.parameters()), use_reentrant=False)
+        return result
+
+    def steps(self) -> Sequence[Step]:
+        """The forward pass as steps, which can be taken on a hypergraph of any size. `forward` need not use them."""
+        return ()
 
     def default_readout(self, level: Level) -> str:
         if level in self.levels:

@@ -12,7 +12,10 @@ from .readouts import Readout
 
 
 class Network(nn.Module):
-    """Maps a `Batch` to `outputs` numbers for each item of `schema.level`, and the model's own loss or None."""
+    """Maps a `Batch` to `outputs` numbers for each item of `schema.level`, and the model's own loss or None.
+
+    For a sample, it gives the rows of the seeds alone.
+    """
 
     def __init__(self, model: Model, schema: Schema, outputs: int, readout: Readout | None = None) -> None:
         super().__init__()
@@ -22,8 +25,11 @@ class Network(nn.Module):
 
     def read(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
         """The rows before the head, and the model's own loss."""
-        states = self.model(attrs.evolve(batch, read=self.readout.rows(batch)))
-        return self.readout(states, batch), states.loss
+        wanted = self.readout.rows(batch)
+        if wanted is not None and len(wanted) == batch.counts[self.readout.level]:
+            wanted = wanted[: batch.seeds]
+        states = self.model(attrs.evolve(batch, read=wanted))
+        return self.readout(states, batch)[: batch.seeds], states.loss
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
         rows, own_loss = self.read(batch)

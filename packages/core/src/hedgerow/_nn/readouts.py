@@ -1,10 +1,12 @@
 """From a model's states to one row per node, hyperedge or incidence."""
 
+from typing import cast
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from .._data.store import SIDES, Side
+from .._data.store import OPPOSITE, SIDES, Side
 from .._data.table import Level
 from .._errors import HedgerowError
 from .batch import Batch
@@ -17,7 +19,13 @@ class Readout(nn.Module):
     """Gives a row of `width` columns for each real item of `schema.level`.
 
     It is built as `Readout(schema, model)`. Further keyword parameters are settings, reached as `readout.NAME`.
+
+    Attributes:
+        hops: 0 if a row needs only the states of its item, or of an incidence's node and hyperedge. 1 if it needs
+            those along its item's incidences too. None if it reads more, and so cannot be sampled.
     """
+
+    hops: int | None = None
 
     def __init__(self, schema: Schema, model: Model) -> None:
         super().__init__()
@@ -44,12 +52,10 @@ def _states(states: States, level: Level) -> Tensor:
     return rows
 
 
-def _opposite(side: Level) -> Side:
-    return "hyperedge" if side == "node" else "node"
-
-
 class DirectReadout(Readout):
     """The model's own states at that level."""
+
+    hops = 0
 
     def __init__(self, schema: Schema, model: Model) -> None:
         super().__init__(schema, model)
@@ -64,6 +70,8 @@ class DirectReadout(Readout):
 
 class VirtualReadout(Readout):
     """The state of each node's or hyperedge's virtual incidence."""
+
+    hops = 0
 
     def __init__(self, schema: Schema, model: Model) -> None:
         super().__init__(schema, model)
@@ -81,22 +89,23 @@ class VirtualReadout(Readout):
 class PoolReadout(Readout):
     """Pools the states of an item's incidences or, failing those, of the items across them."""
 
+    hops = 1
+
     def __init__(self, schema: Schema, model: Model, pooling: Reduction = "mean") -> None:
         super().__init__(schema, model)
-        self.source: Level = "incidence" if "incidence" in model.levels else _opposite(self.level)
-        possible = self.level != "incidence" and self.source in model.levels
-        _require(possible, "pool", "node or hyperedge labels, and states to pool")
-        self.pooling = pooling
+        _require(schema.level != "incidence", "pool", "node or hyperedge labels")
+        self.side, self.pooling = cast(Side, schema.level), pooling
+        self.source: Level = "incidence" if "incidence" in model.levels else OPPOSITE[self.side]
+        _require(self.source in model.levels, "pool", "states to pool")
 
     def forward(self, states: States, batch: Batch) -> Tensor:
-        across = _opposite(self.level)
-        own = batch.real(_opposite(across))
-        x = _states(states, self.source)[: batch.counts[self.source]]
+        own, x = batch.real(self.side), _states(states, self.source)[: batch.counts[self.source]]
         if self.source == "incidence":
             return own.reduce(x, self.pooling)
+        across = batch.real(self.source)
         if self.pooling == "max":
-            return own.max(batch.real(across).broadcast(x))
-        return (own.gather_mean if self.pooling == "mean" else own.gather_sum)(x, batch.real(across))
+            return own.max(across.broadcast(x))
+        return own.gather_mean(x, across) if self.pooling == "mean" else own.at_true_size(own.gather_sum(x, across))
 
 
 class JoinReadout(Readout):
@@ -105,6 +114,8 @@ class JoinReadout(Readout):
     Side by side under a linear head they would only add up, so a node could not play different roles in
     hyperedges. With `hidden` they pass through one layer, together with the incidence's own features.
     """
+
+    hops = 0
 
     def __init__(self, schema: Schema, model: Model, hidden: bool = True) -> None:
         super().__init__(schema, model)

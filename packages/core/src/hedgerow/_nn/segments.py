@@ -101,8 +101,16 @@ class Segments:
         """`mean(source.broadcast(y))`, fused as `gather_sum` is."""
         return gather_sum(y, self, source, mean=True)
 
+    def at_true_size(self, sums: Tensor) -> Tensor:
+        """Sums over sampled segments, scaled up to estimate those over the whole ones."""
+        if self.true_sizes is self.sizes:
+            return sums
+        scale = self.true_sizes / self.sizes.clamp(min=1)
+        return sums * scale.to(sums.dtype).view(-1, *[1] * (sums.ndim - 1))
+
     def reduce(self, x: Tensor, how: Reduction) -> Tensor:
-        return {"sum": self.sum, "mean": self.mean, "max": self.max}[how](x)
+        """The sum at the true size, the mean or the largest value."""
+        return self.at_true_size(self.sum(x)) if how == "sum" else {"mean": self.mean, "max": self.max}[how](x)
 
     def _top(self, x: Tensor) -> Tensor:
         if self.backend == "scatter":

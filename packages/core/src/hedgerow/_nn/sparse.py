@@ -5,10 +5,12 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, TypeAlias
 
 import attrs
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from .._data.table import Matrix
 from .dropout import Dropout
 from .segments import Segments
 
@@ -46,6 +48,12 @@ class SparseFeatures:
 
 
 Features: TypeAlias = Tensor | SparseFeatures
+
+
+def as_features(matrix: Matrix, device: torch.device, keep_sparse: bool) -> Features:
+    if isinstance(matrix, np.ndarray):
+        return torch.tensor(matrix, device=device)
+    return SparseFeatures.of(matrix, device) if keep_sparse else torch.from_numpy(matrix.toarray()).to(device)
 
 
 def append_columns(features: Features | None, columns: Tensor) -> Features:

@@ -5,14 +5,14 @@ from __future__ import annotations
 import csv
 import io
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
-from numpy.typing import NDArray
+from torch import Tensor
 
 from .._candidates.inference import evaluate_sets, outputs_for_sets, read_candidates, with_candidates
 from .._candidates.member_sets import hyperedge_keys, owners_of, part_of, sets_of
@@ -26,15 +26,17 @@ from .._errors import HedgerowError, suggest
 from .._files import PathLike
 from .._nn.network import Network
 from .._tasks.classification import Classification
+from .._training.forward import Mask
 from .._training.hardware import choose_device, explaining_memory_errors
 from .._training.pipeline import Pipeline
 from .._training.resolve import structure
 from . import folder as files
 from .folder import RunFolder
-from .inference import Mask, embeddings, outputs_for
+from .inference import embeddings, outputs_for, rows_of
 from .new_data import not_learned_from, read_new, warn_of_strange_classes
 
 log = logging.getLogger("hedgerow")
+_SPLIT_NAMES = np.array([*SPLITS, "unlabelled", "unused"], object)
 
 
 class Run:
@@ -99,23 +101,41 @@ class Run:
         of the training data see training labels only, so the test rows give the scores in `metrics`.
         In hyperedge prediction, the items are candidate sets, and none sees itself in the structure.
         """
+        choices = {"top_k": top_k, "all_probabilities": all_probabilities, "unlabelled_only": unlabelled_only}
+        return pd.concat(self.predict_in_chunks(data, **choices, **options), ignore_index=True)
+
+    def predict_in_chunks(
+        self,
+        data: Any = None,
+        *,
+        top_k: int = 1,
+        all_probabilities: bool = False,
+        unlabelled_only: bool = False,
+        **options: Any,
+    ) -> Iterator[pd.DataFrame]:
+        """The table of `predict` in consecutive pieces, which `save` writes without holding them all."""
         if top_k < 1:
             raise HedgerowError(f"top_k must be 1 or more, not {top_k}.")
-        if isinstance(self._pipeline, CandidatePipeline):
-            return self._predict_sets(self._pipeline, data, options)
-        source, store, rows = self._situate(data, options, self.level)
-        known = self._labelled(store)
-        kept = np.flatnonzero(~known[rows]) if unlabelled_only else np.arange(len(rows))
-        wanted = _mask(len(known), rows[kept])
-        requests = [(wanted, known)]
-        extra = {}
-        if data is None:
-            requests = [(wanted & ~known, known), (wanted & known, self.split == TRAIN)]
-            extra["split"] = np.where(known | (self.split != NO_SPLIT), self._split_names(), "unlabelled")[kept]
         with explaining_memory_errors():
-            outputs = outputs_for(self._pipeline, store, self._pipeline.inputs(store, self._device), requests)
-        columns = self._pipeline.task.predictions(outputs[rows[kept]], top_k=top_k, all_probabilities=all_probabilities)
-        return _frame(source, self.level, kept, {**columns, **extra})
+            if isinstance(self._pipeline, CandidatePipeline):
+                yield self._predict_sets(self._pipeline, data, options)
+                return
+            source, store, rows = self._situate(data, options, self.level)
+            known = self._labelled(store)
+            chunks: Iterable[tuple[Indices, Tensor]]
+            if rows is None:
+                requests = [(~known, known)] + [(known, self.split == TRAIN)] * (not unlabelled_only)
+                chunks = outputs_for(self._pipeline, store, self._device, requests)
+            else:
+                kept = np.flatnonzero(~known[rows]) if unlabelled_only else np.arange(len(rows))
+                found = outputs_for(self._pipeline, store, self._device, [(_mask(len(known), rows[kept]), known)])
+                chunks = [(kept, rows_of(found, rows[kept]))]
+            for items, outputs in chunks:
+                columns = {**self._pipeline.task.predictions(outputs, top_k=top_k, all_probabilities=all_probabilities)}
+                if rows is None:
+                    is_unlabelled = ~known[items] & (self.split[items] == NO_SPLIT)
+                    columns["split"] = _SPLIT_NAMES[np.where(is_unlabelled, len(SPLITS), self.split[items])]
+                yield _frame(source, self.level, items, columns)
 
     def evaluate(self, data: Any, **options: Any) -> dict[str, float]:
         """The task's metrics on the labelled items of `data`, all of whose labels are hidden.
@@ -131,16 +151,15 @@ class Run:
             with explaining_memory_errors():
                 return evaluate_sets(self._pipeline, self._known, source, self._device)
         source, store, rows = self._situate(data, options, self.level)
-        scored = rows[self._labelled(source)]
+        scored = np.flatnonzero(self._labelled(source)) if rows is None else rows[self._labelled(source)]
         if not len(scored):
             name = self.data.table(self.level).label_name
             raise HedgerowError(f"The data has no {self.level} labels to evaluate on. The run's are called {name!r}.")
         scored = scored[not_learned_from(np.isin(scored, learned_from), f"labelled {self.level}s")]
         wanted = _mask(store.count(self.level), scored)
         with explaining_memory_errors():
-            inputs = self._pipeline.inputs(store, self._device)
-            outputs = outputs_for(self._pipeline, store, inputs, [(wanted, self._labelled(store) & ~wanted)])
-        return self._pipeline.task.metrics(outputs[scored], inputs.targets.cpu()[scored])
+            found = outputs_for(self._pipeline, store, self._device, [(wanted, self._labelled(store) & ~wanted)])
+            return self._pipeline.task.metrics(rows_of(found, scored), self._pipeline.targets(store)(scored))
 
     def held_out(self, part: str = "test") -> Hypergraph:
         """In hyperedge prediction, the sets behind a part's scores, labelled "real" or "drawn", to test a baseline."""
@@ -157,21 +176,27 @@ class Run:
 
         Where the run takes labels as inputs, the training labels are shown, so they are in these states.
         """
+        return pd.concat(self.embed_in_chunks(data, level=level, **options), ignore_index=True)
+
+    def embed_in_chunks(
+        self, data: Any = None, *, level: Level | None = None, **options: Any
+    ) -> Iterator[pd.DataFrame]:
+        """The table of `embed` in consecutive pieces."""
         level = level or self.level
         if level not in LEVELS:
             raise HedgerowError(f"There is no level {level!r}. {suggest(level, LEVELS)}")
-        source, store, rows = self._situate(data, options, level)
-        shown = _mask(store.count(self.level), np.flatnonzero(self.split == TRAIN))
         with explaining_memory_errors():
-            states = embeddings(self._pipeline, self._pipeline.inputs(store, self._device), shown, level)[rows]
-        columns = {f"embedding_{i}": column for i, column in enumerate(states.numpy().T)}
-        return _frame(source, level, np.arange(len(rows)), columns)
+            source, store, rows = self._situate(data, options, level)
+            shown = np.pad(self.split == TRAIN, (0, store.count(self.level) - len(self.split)))
+            chunks = embeddings(self._pipeline, store, self._device, shown, level)
+            for items, states in chunks if rows is None else [(np.arange(len(rows)), rows_of(chunks, rows))]:
+                yield _frame(source, level, items, {f"embedding_{i}": x for i, x in enumerate(states.numpy().T)})
 
     def append(self, data: Any, **options: Any) -> dict[str, int]:
         """Add rows and labels to what later predictions see, without retraining. Returns counts of the changes."""
         self._read_appended()  # another process may have appended since this run was opened
         _, store, _ = self._situate(data, options, self.level)
-        self._pipeline.inputs(store, torch.device("cpu"))  # refuse now what could never be predicted on
+        self._pipeline.check_can_take(store)
         added = {f"{level}s": store.count(level) - self._known.count(level) for level in LEVELS}
         before, after = (self._pipeline.labels(graph).texts() for graph in (self._known, store))
         added["labels"] = int(self._labelled(store).sum() - self._labelled(self._known).sum())
@@ -200,8 +225,13 @@ class Run:
 
     def _predict_sets(self, pipeline: CandidatePipeline, data: Any, options: Mapping[str, Any]) -> pd.DataFrame:
         if data is None:
-            source, store, rows = self._situate(data, options, "hyperedge")
-            history, visible, extra = self.data, np.flatnonzero(self.split == TRAIN), {"split": self._split_names()}
+            source, store, _ = self._situate(data, options, "hyperedge")
+            rows = np.arange(store.count("hyperedge"))
+            history, visible, extra = (
+                self.data,
+                np.flatnonzero(self.split == TRAIN),
+                {"split": _SPLIT_NAMES[self.split]},
+            )
         else:
             source = read_candidates(data, self.data, options)
             history, store, extra = self._known, with_candidates(self._known, source), {}
@@ -215,17 +245,14 @@ class Run:
         if self._folder and self._folder.has(files.APPENDED):
             self._known = load(self._folder.path / files.APPENDED)
 
-    def _split_names(self) -> NDArray[np.object_]:
-        return np.array([*SPLITS, "unused"], object)[self.split]
-
     def _situate(
         self, data: Any, options: Mapping[str, Any], level: Level
-    ) -> tuple[IncidenceStore, IncidenceStore, Indices]:
-        """The data as given, the hypergraph to run on, and where the data's items are in that."""
+    ) -> tuple[IncidenceStore, IncidenceStore, Indices | None]:
+        """The data as given, the hypergraph to run on, and where the data's items are in that, if it is another."""
         if data is None:
             if given := [key for key, value in options.items() if value is not None]:
                 raise HedgerowError(f"The option {given[0]!r} describes new data, but none was given.")
-            return self.data, self.data, np.arange(self.data.count(level))
+            return self.data, self.data, None
         source = read_new(data, self.data, options)
         if isinstance(self._pipeline.task, Classification):
             warn_of_strange_classes(self._pipeline.labels(source), self._pipeline.task.state["classes"])
@@ -262,5 +289,5 @@ def _mask(count: int, items: Indices) -> Mask:
 
 def _frame(source: IncidenceStore, level: Level, items: Indices, columns: Mapping[str, Any]) -> pd.DataFrame:
     # An id column that is called like one of ours keeps its values under a longer name.
-    ids = {f"{name}_id" if name in columns else name: texts[items] for name, texts in source.ids(level).items()}
+    ids = {f"{name}_id" if name in columns else name: texts for name, texts in source.ids(level, items).items()}
     return pd.DataFrame({**ids, **columns})

@@ -57,6 +57,10 @@ class Classification(Task):
         weights = 1 - outputs.new_tensor(self.state["shares"]) if self.balance else None
         return F.cross_entropy(outputs, targets.where(targets < self.outputs, -1), weights, ignore_index=-1)
 
+    def loss_weight(self, targets: Tensor) -> float:
+        shares = torch.tensor(self.state["shares"], device=targets.device)
+        return float((1 - shares[targets]).sum()) if self.balance else len(targets)
+
     def metrics(self, outputs: Tensor, targets: Tensor) -> dict[str, float]:
         predicted = outputs.argmax(1)
         classes = max(self.outputs, int(targets.max()) + 1)

@@ -52,6 +52,10 @@ class Task:
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
         raise NotImplementedError
 
+    def loss_weight(self, targets: Tensor) -> float:
+        """What `loss` divides its sum by, so that the losses of several batches can be combined exactly."""
+        return len(targets)
+
     def metrics(self, outputs: Tensor, targets: Tensor) -> dict[str, float]:
         raise NotImplementedError
 

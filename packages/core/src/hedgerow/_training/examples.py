@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import torch
@@ -14,7 +14,7 @@ from .._data.store import IncidenceStore
 from .._data.table import TEST, TRAIN, VALID
 from .._nn.batch import Batch
 from .._nn.network import Network
-from .known_labels import Masker
+from .masker import Masker
 
 if TYPE_CHECKING:
     from .pipeline import Inputs, Pipeline
@@ -27,25 +27,42 @@ class Question(NamedTuple):
     targets: Tensor
 
 
-class Examples(Protocol):
+def question_about(batch: Batch, rows: Tensor, targets: Tensor) -> Question:
+    def ask(network: Network) -> tuple[Tensor, Tensor | None]:
+        outputs, own_loss = network(batch)
+        return outputs.index_select(0, rows), own_loss
+
+    return Question(ask, targets)
+
+
+class Examples:
     """A run's data, as the trainer needs it.
 
     Attributes:
-        batch: As large as that of any step, and on the run's device.
+        batch: Like that of a step, and on the run's device.
         validation: The same every time, or None if nothing is held out for it.
+        steps_per_epoch: How many steps make an epoch.
+        shares: How many batches make a step. Processes divide them among themselves.
     """
 
     batch: Batch
     validation: Question | None
+    steps_per_epoch: int = 1
+    shares: int = 1
 
-    def draw(self) -> Question:
-        """The question of one training step, drawn with torch's generator."""
+    def draw(self, step: int, share: int) -> Question:
+        """One share of a training step, drawn with torch's generator. They are asked for in order, from any step."""
+        raise NotImplementedError
+
+    def close(self) -> None:
+        """Let go of what only training needed."""
 
     def answers(self) -> Mapping[int, tuple[Tensor, Tensor]]:
         """The trained network's outputs and their targets, by part of the split. Empty parts are left out."""
+        raise NotImplementedError
 
 
-class LabelExamples:
+class LabelExamples(Examples):
     """The labelled items of one hypergraph."""
 
     def __init__(self, pipeline: Pipeline, store: IncidenceStore, split: Split, inputs: Inputs) -> None:
@@ -57,7 +74,7 @@ class LabelExamples:
         valid = self.items[VALID]
         self.validation = self._question(pipeline.showing(inputs, self.is_training), valid) if len(valid) else None
 
-    def draw(self) -> Question:
+    def draw(self, step: int, share: int) -> Question:
         if not self.pipeline.step_transforms:
             return self._question(self.batch, self.items[TRAIN])
         hidden = self.items[TRAIN][self.masker.draw()]
@@ -68,8 +85,4 @@ class LabelExamples:
         return {part: (outputs[items], self.inputs.targets[items]) for part, items in self.items.items() if len(items)}
 
     def _question(self, batch: Batch, items: Tensor) -> Question:
-        def ask(network: Network) -> tuple[Tensor, Tensor | None]:
-            outputs, own_loss = network(batch)
-            return outputs.index_select(0, items), own_loss
-
-        return Question(ask, self.inputs.targets[items])
+        return question_about(batch, items, self.inputs.targets[items])

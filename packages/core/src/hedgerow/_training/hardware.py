@@ -1,14 +1,20 @@
 """Choices that depend on the machine: device, precision and memory."""
 
 import ctypes
+import os
 import platform
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import torch
 
 from .._errors import HedgerowError, OutOfMemoryError
+
+_CONTROL_GROUPS, _OWN_GROUP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+# In the messages of torch's allocator, and of its loader when the system has ended a worker.
+_SIGNS_OF_NO_MEMORY = ("can't allocate memory", "is killed by signal: Killed")
 
 
 def choose_device(name: str) -> torch.device:
@@ -32,7 +38,21 @@ def free_bytes(device: torch.device) -> int:
         return torch.cuda.mem_get_info(device)[0]
     import psutil
 
-    return int(psutil.virtual_memory().available)
+    return min([int(psutil.virtual_memory().available), *_room_in_control_groups()])
+
+
+def _room_in_control_groups() -> Iterator[int]:
+    """What a container or a batch job may still take. Its cached files do not count, since they give way."""
+    with suppress(OSError, IndexError):
+        group = _CONTROL_GROUPS / _OWN_GROUP.read_text().partition("0::/")[2].strip()
+        for folder in (place for place in (group, *group.parents) if place.is_relative_to(_CONTROL_GROUPS)):
+            with suppress(OSError, ValueError):  # it has no limit
+                used = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
+                yield int((folder / "memory.max").read_text()) - int(used["anon"])
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def peak_memory_mb(device: torch.device) -> int:
@@ -73,6 +93,10 @@ def explaining_memory_errors() -> Iterator[None]:
     try:
         yield
     except (MemoryError, RuntimeError) as error:
-        if not isinstance(error, MemoryError | torch.OutOfMemoryError) and "can't allocate memory" not in str(error):
+        is_plain = isinstance(error, MemoryError | torch.OutOfMemoryError)
+        if not is_plain and not any(sign in str(error) for sign in _SIGNS_OF_NO_MEMORY):
             raise
-        raise OutOfMemoryError("Ran out of memory. Try --set recompute=on, fewer layers or a smaller width.") from error
+        raise OutOfMemoryError(
+            "Ran out of memory. Say what there is with --set memory_gb=N, or try --set recompute=on, "
+            "a smaller --batch-size, fewer layers or a smaller width."
+        ) from error

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import attrs
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from .._data.splits import Split
 from .._data.splits import split as make_split
 from .._data.store import IncidenceStore
-from .._data.table import LEVELS, TRAIN, Categorical, Level, Matrix
-from .._data.transform import FitContext, Transform
+from .._data.table import LEVELS, TRAIN, Categorical, Indices, Level, Matrix
+from .._data.transform import FitContext, Lookup, Transform
 from .._errors import HedgerowError, PluginError
 from .._nn.batch import Batch
 from .._nn.model import Model, Schema
@@ -24,16 +26,14 @@ from .._nn.readouts import Readout
 from .._plugins import find
 from .._tasks.task import Task
 from .examples import Examples, LabelExamples
-from .known_labels import StepTransform
+from .known_labels import StepTransform, TensorLookup
+from .memory import miniature
 from .resolve import Settings
+from .sampled import SampledExamples
+from .seeding import seeded
+from .team import ALONE, Team
 
-
-@contextmanager
-def seeded(seed: int, stream: int, device: torch.device) -> Iterator[None]:
-    """Draw from a stream of the run's own, and leave the caller's generators as they were."""
-    with torch.random.fork_rng([device] if device.type == "cuda" else []):
-        torch.manual_seed(int(np.random.SeedSequence([seed, stream]).generate_state(1)[0]))
-        yield
+Lookups = Mapping[Level, Lookup]
 
 
 @attrs.frozen(eq=False)
@@ -54,7 +54,7 @@ class Pipeline:
         self.settings = settings
         self.task: Task = find("tasks", settings.training.task)(**settings.options["task"])
         made = {name: find("transforms", name)(**settings.options[name]) for name in settings.training.transforms}
-        self.step_transforms = [t for t in made.values() if isinstance(t, StepTransform)]
+        self.step_transforms = {k: t for k, t in made.items() if isinstance(t, StepTransform)}
         self.transforms: dict[str, Transform] = {k: t for k, t in made.items() if not isinstance(t, StepTransform)}
 
     @property
@@ -74,22 +74,42 @@ class Pipeline:
             test_values=chosen.test_values,
         )
 
-    def fit(self, store: IncidenceStore, split: Split) -> Mapping[Level, Matrix] | None:
-        """Fit the task and the transforms, build a fresh network, and return any features that `examples` can use."""
-        level = self.task.level
-        self.task.fit(self.labels(store)[np.flatnonzero(split == TRAIN)])
+    def fit(self, store: IncidenceStore, split: Split) -> Lookups:
+        """Fit the task and the transforms, build a fresh network, and return the store's `lookups`."""
+        level, labels = self.task.level, self.labels(store)
+        self.task.fit(Categorical(labels.codes[split == TRAIN], labels.categories))
         for transform in self.transforms.values():
             transform.fit(store, FitContext(level, split, self.seed))
-        features = self.features(store)
-        batch = Batch.of(store, features=features, keep_sparse=True)
-        nothing = torch.zeros(store.count(level), dtype=torch.bool)
-        self._build_for(self.showing(Inputs(batch, self.task.targets(self.labels(store))), nothing), level)
-        return features
+        lookups = self.lookups(store)
+        batch = miniature(store, lookups)
+        targets = self.targets(store)(np.arange(batch.counts[level]))
+        self._build_for(store, self.showing(Inputs(batch, targets), torch.zeros(len(targets), dtype=torch.bool)), level)
+        return lookups
 
     def examples(
-        self, store: IncidenceStore, split: Split, device: torch.device, features: Mapping[Level, Matrix] | None = None
+        self,
+        store: IncidenceStore,
+        split: Split,
+        device: torch.device,
+        lookups: Lookups | None = None,
+        team: Team = ALONE,
     ) -> Examples:
-        return LabelExamples(self, store, split, self.inputs(store, device, features))
+        lookups = self.lookups(store) if lookups is None else lookups
+        if self.settings.training.batch_size:
+            return SampledExamples(self, store, split, device, lookups, team)
+        return LabelExamples(self, store, split, self.inputs(store, device, lookups))
+
+    def obstacle_to_sampling(self) -> str | None:
+        """Why it needs the whole hypergraph at once, if it does."""
+        chosen, model = self.settings.training, self.network.model
+        if model.hops is None or not model.steps():
+            return f"with these settings the model {chosen.model!r} needs the whole hypergraph at once"
+        if self.network.readout.hops is None:
+            return f"the readout {chosen.readout!r} does not declare its `hops`"
+        for name, transform in self.step_transforms.items():
+            if type(transform).lookups is StepTransform.lookups:
+                return f"the transform {name!r} has no `lookups`"
+        return None
 
     def state(self) -> dict[str, Any]:
         """What `fit` learned: JSON data, with arrays as the values of transforms' states."""
@@ -105,13 +125,13 @@ class Pipeline:
         if weights is not None:
             self.network.load_state_dict(weights)
 
-    def _build_for(self, batch: Batch, level: Level) -> None:
+    def _build_for(self, store: IncidenceStore, batch: Batch, level: Level) -> None:
         widths = {at: x.shape[1] for at, x in batch.features.items()}
-        self._build(Schema(features=widths, level=level, counts=batch.counts))
+        self._build(Schema(features=widths, level=level, counts={at: store.count(at) for at in LEVELS}))
 
     def _build(self, schema: Schema) -> None:
         training = self.settings.training
-        with seeded(training.seed, 0, torch.device("cpu")):
+        with seeded(training.seed, 0):
             model = find("models", training.model)(schema, self.settings.model)
             if not isinstance(model, Model):
                 raise PluginError(f"The model {training.model!r} must be a subclass of hedgerow.Model.")
@@ -125,31 +145,47 @@ class Pipeline:
 
     def labels(self, store: IncidenceStore) -> Categorical:
         table = store.table(self.task.level)
-        return Categorical(np.full(table.count, -1), []) if table.labels is None else table.labels
+        return Categorical(np.full(table.count, -1, np.int32), []) if table.labels is None else table.labels
 
-    def features(self, store: IncidenceStore) -> Mapping[Level, Matrix]:
-        """Each level's ready features and those of the transforms, side by side."""
-        parts = {level: [x] if (x := store.table(level).features) is not None else [] for level in LEVELS}
+    def targets(self, store: IncidenceStore) -> TensorLookup:
+        """A function from some items to their targets."""
+        labels = self.labels(store)
+        of_codes = self.task.targets(Categorical(np.arange(-1, len(labels.categories)), labels.categories))
+        return lambda items: of_codes.index_select(0, torch.from_numpy(labels.codes[items] + 1))
+
+    def lookups(self, store: IncidenceStore) -> Lookups:
+        """For each level, a function from some rows to their ready features and the transforms', side by side."""
+        parts = {level: [x.__getitem__] if (x := store.table(level).features) is not None else [] for level in LEVELS}
         for name, transform in self.transforms.items():
-            for level, x in transform.features(store).items():
-                if x.ndim != 2 or x.shape[0] != store.count(level):
-                    raise PluginError(f"The transform {name!r} must give a row per {level}, not shape {x.shape}.")
-                parts[level].append(x)
-        return {level: _side_by_side(xs) for level, xs in parts.items() if sum(x.shape[1] for x in xs)}
+            try:
+                made = transform.lookups(store)
+            except PluginError as error:
+                raise PluginError(f"The transform {name!r} is at fault. {error}") from error
+            for level, look_up in made.items():
+                parts[level].append(look_up)
+        joined = {level: partial(_side_by_side, of_level) for level, of_level in parts.items() if of_level}
+        return {level: look_up for level, look_up in joined.items() if look_up(np.zeros(0, np.int64)).shape[1]}
 
-    def inputs(
-        self, store: IncidenceStore, device: torch.device, features: Mapping[Level, Matrix] | None = None
-    ) -> Inputs:
+    def check_can_take(self, store: IncidenceStore) -> None:
+        """Refuse what could never be predicted on."""
+        self._check_is_not_tied(store)
+        miniature(store, self.lookups(store))
+
+    def _check_is_not_tied(self, store: IncidenceStore) -> None:
         model = self.network.model
         if model.tied and any(store.count(side) != self.schema.counts[side] for side in ("node", "hyperedge")):
             raise HedgerowError(
                 f"The model {self.settings.training.model!r} is tied to the hypergraph that it was trained on, "
                 "and this data has new nodes or hyperedges. Train it on all the data, or use hmp."
             )
+
+    def inputs(self, store: IncidenceStore, device: torch.device, lookups: Lookups | None = None) -> Inputs:
+        self._check_is_not_tied(store)
+        model = self.network.model
         batch = Batch.of(
             store,
             model.virtual,
-            features=self.features(store) if features is None else features,
+            features=_whole(store, self.lookups(store) if lookups is None else lookups),
             device=device,
             keep_sparse=model.takes_sparse,
             backend=self.settings.training.backend,
@@ -157,15 +193,31 @@ class Pipeline:
         return Inputs(batch, self.task.targets(self.labels(store)).to(device))
 
     def showing(self, inputs: Inputs, shown: Tensor) -> Batch:
-        """The batch with the labels of the `shown` items as inputs. This is the only way in for a label."""
+        """The batch with the labels of the `shown` items as inputs."""
         batch = inputs.batch
-        if self.step_transforms:
-            labels = self.task.as_inputs(inputs.targets).where(shown[:, None], 0)
-            for transform in self.step_transforms:
-                batch = batch.with_columns(
-                    transform.features(inputs.batch, self.task.level, labels, shown[:, None].float())
-                )
+        for transform in self.step_transforms.values():
+            known = self._known(inputs.targets, shown)
+            batch = batch.with_columns(transform.features(inputs.batch, self.task.level, *known))
         return batch
+
+    def label_lookups(self, store: IncidenceStore, shown: NDArray[np.bool_]) -> Mapping[Level, TensorLookup]:
+        """Functions from some rows to the columns that `showing` would add for them."""
+        targets, parts = self.targets(store), defaultdict[Level, list[TensorLookup]](list)
+
+        def known(items: Indices) -> tuple[Tensor, Tensor]:
+            return self._known(targets(items), torch.from_numpy(shown[items]))
+
+        def side_by_side(level: Level, rows: Indices) -> Tensor:
+            return torch.cat([look_up(rows) for look_up in parts[level]], 1)
+
+        for transform in self.step_transforms.values():
+            for level, look_up in transform.lookups(store, self.task.level, known).items():
+                parts[level].append(look_up)
+        return {level: partial(side_by_side, level) for level in parts}
+
+    def _known(self, targets: Tensor, shown: Tensor) -> tuple[Tensor, Tensor]:
+        """This is the only way in for a label."""
+        return self.task.as_inputs(targets).where(shown[:, None], 0), shown[:, None].float()
 
     def outputs(self, inputs: Inputs, shown: Tensor) -> Tensor:
         """The network's outputs in evaluation mode, in float32 so that they agree across machines."""
@@ -175,7 +227,12 @@ class Pipeline:
         return outputs
 
 
-def _side_by_side(parts: list[Matrix]) -> Matrix:
+def _whole(store: IncidenceStore, lookups: Lookups) -> Mapping[Level, Matrix]:
+    return {level: look_up(np.arange(store.count(level))) for level, look_up in lookups.items()}
+
+
+def _side_by_side(lookups: list[Lookup], rows: Indices) -> Matrix:
+    parts = [look_up(rows) for look_up in lookups]
     if all(isinstance(part, np.ndarray) for part in parts):
         return np.hstack(parts, dtype=np.float32)
     from scipy import sparse

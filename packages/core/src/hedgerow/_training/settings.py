@@ -57,6 +57,12 @@ class Training:
     averaging: float = rate(default=0.0)
     hidden_share: float = _checked(0.3, lambda share: 0 < share <= 1, "above 0 and at most 1")
 
+    batch_size: int | None = _checked(None, lambda size: size is None or size >= 0, "auto, or 0 or more")
+    fanout: tuple[int, ...] = _checked((), lambda caps: min(caps, default=0) >= 0, "0 or more for each hop")
+    steps_per_epoch: int = at_least(0, default=0)
+    devices: int = at_least(0, default=0)
+
+    workers: int | None = _checked(None, lambda workers: workers is None or workers >= 0, "auto, or 0 or more")
     device: str = "auto"
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     recompute: Literal["auto", "on", "off"] = "auto"

@@ -1,4 +1,4 @@
-"""The full-batch training loop, with selection on validation and early stopping."""
+"""The training loop, with selection on validation and early stopping."""
 
 from __future__ import annotations
 
@@ -16,7 +16,9 @@ from torch import Tensor, nn
 from .._errors import DivergedError
 from .examples import Examples, Question
 from .optimizer import Optimizer
-from .pipeline import Pipeline, seeded
+from .pipeline import Pipeline
+from .seeding import seeded
+from .team import Team
 
 _WARM_UP_SHARE = 0.05
 
@@ -45,10 +47,10 @@ class Progress:
 
 
 class Trainer:
-    """Trains a pipeline's network. Each epoch seeds its own randomness, so a resumed run repeats exactly."""
+    """Trains a pipeline's network. Each step seeds its own randomness, so a resumed run repeats exactly."""
 
-    def __init__(self, pipeline: Pipeline, examples: Examples) -> None:
-        self.examples, self.task = examples, pipeline.task
+    def __init__(self, pipeline: Pipeline, examples: Examples, team: Team) -> None:
+        self.examples, self.task, self.team = examples, pipeline.task, team
         self.settings, self.device = pipeline.settings.training, examples.batch.device
         self.network = pipeline.network.to(self.device)
         self.judged = copy.deepcopy(self.network) if self.settings.averaging else self.network
@@ -71,17 +73,17 @@ class Trainer:
 
     @property
     def seconds_per_step(self) -> float:
-        """The median step, leaving out the first, which compiles kernels and claims memory."""
-        return statistics.median(row["seconds"] for row in self.history[1:] or self.history)
+        """The median step, leaving out the first epoch, which compiles kernels and claims memory."""
+        epochs = self.history[1:] or self.history
+        return statistics.median(row["seconds"] for row in epochs) / self.examples.steps_per_epoch
 
     def _is_finished(self) -> bool:
         done, patience = len(self.history), self.settings.patience
         return done >= self.settings.epochs or (0 < patience <= done - self.best_epoch and self.best_epoch > 0)
 
     def _run_epoch(self, epoch: int) -> None:
-        started = time.perf_counter()
-        with seeded(self.settings.seed, epoch, self.device):
-            loss = self._step(epoch)
+        started, steps = time.perf_counter(), self.examples.steps_per_epoch
+        loss = float(sum(self._step((epoch - 1) * steps + step + 1) for step in range(steps))) / steps
         row = {"epoch": epoch, "loss": loss, "seconds": time.perf_counter() - started}
         if not math.isfinite(loss):
             cause = "Check the features for huge values." if epoch == 1 else f"Set lr below {self.settings.lr:g}."
@@ -99,29 +101,41 @@ class Trainer:
             return (row["epoch"],)
         return row[f"valid_{self.task.selection}"], -row["valid_loss"]
 
-    def _step(self, epoch: int) -> float:
-        question = self.examples.draw()
+    def _step(self, step: int) -> Tensor:
+        """Step along the gradient of the mean loss over all shares, as if they were one batch."""
         self.network.train()
+        shares, total_loss, total_weight = self.examples.shares, torch.zeros((), device=self.device), 0.0
+        for share in self.team.part_of(range(shares)):
+            with seeded(self.settings.seed, step * shares + share, self.device):
+                question = self.examples.draw(step, share)
+                if len(question.targets):
+                    weight = self.task.loss_weight(question.targets) if shares > 1 else 1
+                    loss = self._loss(question) * weight
+                    loss.backward()
+                    total_loss, total_weight = total_loss + loss.detach(), total_weight + weight
+        if shares > 1:
+            total_loss = self.team.average(self.network, total_loss, total_weight)
+        self.optimizer.step(self._learning_rate(step))
+        if self.settings.averaging:
+            self._average(step)
+        return total_loss
+
+    def _loss(self, question: Question) -> Tensor:
         with self._autocast():
             outputs, own_loss = question.ask(self.network)
         loss = self.task.loss(outputs.float(), question.targets)
-        if own_loss is not None:
-            loss = loss + own_loss
-        loss.backward()
-        self.optimizer.step(self._learning_rate(epoch))
-        if self.settings.averaging:
-            self._average(epoch)
-        return loss.item()
+        return loss if own_loss is None else loss + own_loss
 
-    def _learning_rate(self, epoch: int) -> float:
+    def _learning_rate(self, step: int) -> float:
         if self.settings.schedule == "constant":
             return self.settings.lr
-        warm_up = min(1.0, epoch / (_WARM_UP_SHARE * self.settings.epochs))
-        return self.settings.lr * warm_up * (1 + math.cos(math.pi * (epoch - 1) / self.settings.epochs)) / 2
+        steps = self.settings.epochs * self.examples.steps_per_epoch
+        warm_up = min(1.0, step / (_WARM_UP_SHARE * steps))
+        return self.settings.lr * warm_up * (1 + math.cos(math.pi * (step - 1) / steps)) / 2
 
     @torch.no_grad()
-    def _average(self, epoch: int) -> None:
-        decay = min(self.settings.averaging, (epoch - 1) / (epoch + 3))  # forget the initial weights quickly
+    def _average(self, step: int) -> None:
+        decay = min(self.settings.averaging, (step - 1) / (step + 3))  # forget the initial weights quickly
         for mean, weight in zip(self.judged.parameters(), self.network.parameters(), strict=True):
             mean.lerp_(weight, 1 - decay)
         for copied, buffer in zip(self.judged.buffers(), self.network.buffers(), strict=True):

@@ -1,0 +1,178 @@
+import logging
+import shutil
+import subprocess
+import sys
+from contextlib import suppress
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+import hedgerow
+from hedgerow import HedgerowError
+from hedgerow._data import chunks
+from hedgerow._training import forward, hardware
+from hedgerow._training.team import ALONE
+
+LABELS = {"model": "toy", "transforms": "sizes,known-labels"}
+
+
+@pytest.fixture(autouse=True)
+def scratch(tmp_path, monkeypatch):
+    monkeypatch.setenv("HEDGEROW_SCRATCH", str(tmp_path / "scratch"))
+    return tmp_path / "scratch"
+
+
+@pytest.fixture
+def in_parts(monkeypatch):
+    """Make a run go layer by layer, in many parts and chunks."""
+
+    def change(run):
+        monkeypatch.setattr(forward, "_LEAST_ROWS", 50)
+        monkeypatch.setattr(chunks, "ROWS_PER_CHUNK", 64)
+        run._pipeline.settings = run._pipeline.settings.with_training(memory_gb=1e-6)
+        assert len(forward.Forward(run._pipeline, run.data, torch.device("cpu")).layerwise.stretches["node"]) > 5
+
+    return change
+
+
+def weights(run):
+    return torch.cat([weight.flatten() for weight in run.network.parameters()])
+
+
+@pytest.mark.parametrize("level", hedgerow.LEVELS)
+def test_sampled_training_learns_from_the_structure_alone(planted, level):
+    run = hedgerow.train(planted(level, signal=0), **LABELS, batch_size=16, fanout=3, epochs=15)
+    assert run.metrics["test"]["micro_f1"] > 0.85
+    assert run.settings["fanout"] == (3,) * (3 if level == "hyperedge" else 2)
+
+
+@pytest.mark.parametrize("level", hedgerow.LEVELS)
+def test_a_seed_never_sees_its_own_label(planted, level):
+    """Flipping the labels that a step asks for changes none of its inputs."""
+    data = planted(level)
+    run = hedgerow.train(data, **LABELS, batch_size=8, epochs=1)
+
+    def first_step(store):
+        examples, seen = run._pipeline.examples(store, run.split, torch.device("cpu")), []
+        question = examples.draw(1, 0)
+        question.ask(lambda batch: (seen.append(batch) or torch.zeros(batch.seeds, 2), None))
+        return seen[0], question.targets
+
+    batch, targets = first_step(data)
+    labels = data.table(level).labels.texts()
+    asked = batch.items[level][: batch.seeds]
+    labels[asked] = np.where(labels[asked] == "north", "south", "north")
+    flipped, flipped_targets = first_step(data.replace(level, labels=labels))
+    assert torch.equal(flipped_targets, 1 - targets)
+    assert all(torch.equal(batch.features[at], flipped.features[at]) for at in batch.features)
+    assert batch.features[level][batch.seeds :, -1].any(), "others' labels are shown"
+
+
+def test_held_out_labels_change_no_weight_of_a_sampled_run(planted):
+    data = planted("incidence")
+    run = hedgerow.train(data, **LABELS, batch_size=16, epochs=3)
+    labels = np.where(run.split == 2, "north", data.incidences.labels.texts())
+    other = hedgerow.train(data.replace("incidence", labels=labels), **LABELS, batch_size=16, epochs=3, workers=1)
+    assert torch.equal(weights(run), weights(other))
+
+
+@pytest.mark.parametrize("level", hedgerow.LEVELS)
+def test_layer_by_layer_equals_the_full_batch(planted, in_parts, scratch, level):
+    data, new = planted(level), planted(level, hyperedges=20, seed=1)
+    labels = data.table(level).labels.texts()
+    labels[::7] = None
+    run = hedgerow.train(data.replace(level, labels=labels), **LABELS, epochs=3)
+
+    def tables():
+        return run.predict(all_probabilities=True), run.predict(unlabelled_only=True), run.predict(new), run.embed()
+
+    whole = tables()
+    in_parts(run)
+    assert len(list(run.predict_in_chunks())) > 1
+    for expected, actual in zip(whole, tables(), strict=True):
+        pd.testing.assert_frame_equal(actual, expected, rtol=1e-4, atol=1e-5)
+    assert not list(scratch.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("memory_gb", "said"),
+    [(1, "the full batch."), (0.0015, "the full batch, recomputing"), (0.0002, "sampled batches of")],
+)
+def test_the_plan_follows_the_memory_and_is_said(planted, caplog, memory_gb, said):
+    with caplog.at_level(logging.INFO, "hedgerow"):
+        run = hedgerow.train(planted("node"), model="toy", epochs=1, memory_gb=memory_gb)
+    assert f"Training on {said}" in caplog.text
+    assert run.network.model.recompute == ("recomputing" in said)
+    assert bool(run.settings["batch_size"]) == ("sampled" in said)
+
+
+def test_batch_size_overrides_the_plan(planted):
+    assert hedgerow.train(planted("node"), model="toy", epochs=1, memory_gb=1e-4, batch_size=0).settings["fanout"] == ()
+
+
+def test_what_cannot_be_sampled_says_so(planted, toy_plugin, monkeypatch, caplog):
+    class Counting(hedgerow.StepTransform):
+        def features(self, batch, level, labels, shown):
+            return {level: labels}
+
+    hedgerow.register("counting", transforms={"counting": Counting})
+    try:
+        with pytest.raises(HedgerowError, match="'counting' has no `lookups`"):
+            hedgerow.train(planted("node"), model="toy", transforms="counting", batch_size=8)
+    finally:
+        hedgerow.unregister("counting")
+    with pytest.raises(HedgerowError, match="hyperedge prediction changes the whole structure"):
+        hedgerow.train(planted("node"), model="toy", task="hyperedge-prediction", batch_size=8)
+    monkeypatch.setattr(toy_plugin, "hops", None)
+    with pytest.raises(HedgerowError, match="'toy' needs the whole hypergraph at once"):
+        hedgerow.train(planted("node"), model="toy", batch_size=8)
+    hedgerow.train(planted("node"), model="toy", epochs=1, memory_gb=1e-4)
+    assert "It cannot be sampled" in caplog.text
+
+
+def test_running_out_of_memory_is_explained(planted, toy_plugin, monkeypatch):
+    monkeypatch.setattr(toy_plugin, "encoded", lambda self, batch: torch.empty(2**50))
+    with pytest.raises(hedgerow.OutOfMemoryError, match="smaller --batch-size"):
+        hedgerow.train(planted("node"), model="toy")
+
+
+def test_a_container_limit_counts(tmp_path, monkeypatch):
+    job = tmp_path / "batch" / "job"
+    job.mkdir(parents=True)
+    for folder, limit in ((job, "max"), (job.parent, "5000")):
+        (folder / "memory.max").write_text(f"{limit}\n")
+        (folder / "memory.stat").write_text("anon 1000\nfile 3000\n")
+    (tmp_path / "own").write_text("0::/batch/job\n")
+    monkeypatch.setattr(hardware, "_CONTROL_GROUPS", tmp_path)
+    monkeypatch.setattr(hardware, "_OWN_GROUP", tmp_path / "own")
+    assert hardware.free_bytes(torch.device("cpu")) == 4000
+
+
+def test_gradients_are_averaged_by_weight_and_unused_ones_stay_unset():
+    module = torch.nn.Linear(1, 1)
+    module.weight.grad = torch.tensor([[6.0]])
+    assert ALONE.average(module, torch.tensor(9.0), 3) == 3
+    assert (module.weight.grad.item(), module.bias.grad) == (2, None)
+
+
+def test_scratch_is_checked_first(monkeypatch, scratch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=2**30))
+    with pytest.raises(HedgerowError, match=r"Sorting needs about 3.0 GB .* 1.0 GB free.*HEDGEROW_SCRATCH"):
+        hedgerow.scratch_array((3, 2**30), np.uint8, "Sorting")
+    with pytest.raises(HedgerowError, match="Sorting needs"), hedgerow.scratch_folder(2**31, "Sorting"):
+        pass
+    assert not list(scratch.iterdir())
+
+
+def test_scratch_goes_after_an_error_and_after_a_kill_but_not_while_in_use(scratch):
+    dying = "import hedgerow, os\nwith hedgerow.scratch_folder(0, 'A') as f: (f / 'a').touch(); os._exit(1)"
+    subprocess.run([sys.executable, "-c", dying], check=False)
+    (abandoned,) = scratch.iterdir()
+    with suppress(KeyError), hedgerow.scratch_folder(0, "B") as used, hedgerow.scratch_folder(0, "C"):
+        assert used.exists()
+        assert not abandoned.exists()
+        raise KeyError
+    assert not list(scratch.iterdir())
