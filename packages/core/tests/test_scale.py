@@ -68,7 +68,7 @@ def test_a_seed_never_sees_its_own_label(planted, level):
     flipped, flipped_targets = first_step(data.replace(level, labels=labels))
     assert torch.equal(flipped_targets, 1 - targets)
     assert all(torch.equal(batch.features[at], flipped.features[at]) for at in batch.features)
-    assert batch.features[level][batch.seeds :, -1].any(), "others' labels are shown"
+    assert batch.features["incidence"][:, -5:].any(), "others' labels are shown"
 
 
 def test_held_out_labels_change_no_weight_of_a_sampled_run(planted):

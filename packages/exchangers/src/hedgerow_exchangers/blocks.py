@@ -20,14 +20,13 @@ class Block(NamedTuple):
     layout: Layout
 
 
-def blocks_of(segments: Segments, threshold: float, height: int, read: range | None) -> list[Block]:
+def blocks_of(segments: Segments, threshold: float, height: int, read: range | Tensor | None) -> list[Block]:
     """Blocks of about `height` rows, or of one longer segment, leaving out segments with no row in `read`."""
     return segments.cached(("blocks", threshold, height, read), lambda: _cut(segments, threshold, height, read))
 
 
-def _cut(segments: Segments, threshold: float, height: int, read: range | None) -> list[Block]:
-    read_index = segments.index if read is None else segments.index[read.start : read.stop]
-    whole = arrange(segments, threshold, read_index.bincount(minlength=segments.count) > 0)
+def _cut(segments: Segments, threshold: float, height: int, read: range | Tensor | None) -> list[Block]:
+    whole = arrange(segments, threshold, segments.holding(read))
     offsets, total = whole.offsets.cpu().numpy(), len(whole.order)
     goals = np.linspace(0, total, -(-total // height) + 1)
     cuts = np.unique(np.searchsorted(offsets, goals, "right") - 1).tolist()

@@ -51,7 +51,7 @@ def add_attention(
     x: Tensor,
     branches: Sequence[tuple[nn.LayerNorm, Attention, Segments]],
     dtype: torch.dtype,
-    read: range | None,
+    read: range | Tensor | None,
     recompute: bool,
 ) -> Tensor:
     height = max(1, _BLOCK_ELEMENTS[x.device.type] // x.shape[1])

@@ -44,7 +44,7 @@ def add_exchanged(
     x: Tensor,
     branches: Sequence[tuple[nn.Module, Segments]],
     *,
-    read: range | None = None,
+    read: range | Tensor | None = None,
     recompute: bool = False,
 ) -> Tensor:
     """residual + Σ branch(x, segments).

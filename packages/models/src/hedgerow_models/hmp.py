@@ -126,14 +126,18 @@ class HMP(Model):
 
     def _layer(self, k: int, h: Tensor, batch: Batch) -> Tensor:
         branches = [self._branch(k, "hyperedge", batch), self._branch(k, "node", batch)]
-        read = batch.read if k == self.settings.layers - 1 else None
-        return self._fed_forward(k, add_exchanged(h, h, branches, read=read, recompute=self.recompute))
+        read = batch.needed(self.settings.layers - 1 - k)
+        return self._fed_forward(k, add_exchanged(h, h, branches, read=read, recompute=self.recompute), read)
 
     def _branch(self, k: int, side: Side, batch: Batch) -> tuple[nn.Module, Segments]:
         return (self.within_nodes if side == "node" else self.within_hyperedges)[k], batch.by(side)
 
-    def _fed_forward(self, k: int, h: Tensor) -> Tensor:
-        return self.recomputable(self.feed_forward[k], h) if k < len(self.feed_forward) else h
+    def _fed_forward(self, k: int, h: Tensor, read: range | Tensor | None = None) -> Tensor:
+        if k >= len(self.feed_forward):
+            return h
+        if isinstance(read, Tensor):
+            return h.index_copy(0, read, self.recomputable(self.feed_forward[k], h.index_select(0, read)))
+        return self.recomputable(self.feed_forward[k], h)
 
     def steps(self) -> list[Step]:
         """A layer is two steps, and starts on the side where the last one ended, which saves a pass over the data."""
@@ -172,7 +176,8 @@ class HMP(Model):
 
     def _add_spread(self, side: Side, h: Tensor, batch: Batch) -> Tensor:
         x = batch.by(side).broadcast(self._encoded(side, batch).to(h.dtype))
-        return add_exchanged(h, x, [(self.spread[side], batch.by(OPPOSITE[side]))], recompute=self.recompute)
+        branch, read = (self.spread[side], batch.by(OPPOSITE[side])), batch.needed(self.settings.layers)
+        return add_exchanged(h, x, [branch], read=read, recompute=self.recompute)
 
     def _encoded_incidences(self, batch: Batch) -> Tensor:
         rows, like = len(batch.by_node.index), next(self.parameters())

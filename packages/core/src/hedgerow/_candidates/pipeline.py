@@ -23,6 +23,7 @@ from .._nn.readouts import Readout
 from .._nn.segments import Segments
 from .._plugins import find
 from .._training.examples import Examples, Question
+from .._training.hardware import expect_changing_shapes
 from .._training.memory import miniature
 from .._training.pipeline import Lookups, Pipeline
 from .._training.resolve import Settings
@@ -161,6 +162,7 @@ class CandidateExamples(Examples):
     """Each step hides some training hyperedges with all their copies, and makes its features from the rest."""
 
     def __init__(self, pipeline: CandidatePipeline, store: IncidenceStore, split: Split, device: torch.device) -> None:
+        expect_changing_shapes()
         self.pipeline, self.store, self.split, self.device = pipeline, store, split, device
         self.world = World(store, split == TRAIN)
         self.keys = self.world.keys[self.world.scorable(np.ones(len(self.world.keys), bool))]

@@ -167,6 +167,21 @@ class Batch:
             return range(total - self.counts["hyperedge"] * self.virtual.hyperedge, total)
         return range(real)
 
+    def needed(self, hops: int) -> range | Tensor | None:
+        """The incidence rows within so many hops of those that will be read, or None for all."""
+        if not hops or self.read is None:
+            return self.read
+        if self.seeds is None:  # in a whole hypergraph that is nearly all
+            return None
+
+        def one_hop_further() -> Tensor:
+            rows, is_near = self.needed(hops - 1), torch.zeros_like(self.by_node.index, dtype=torch.bool)
+            for segments in (self.by_node, self.by_hyperedge):
+                is_near |= segments.holding(rows).index_select(0, segments.index)
+            return is_near.nonzero()[:, 0]
+
+        return self.by_node.cached(("needed", self.read, hops), one_hop_further)
+
     def dense(self, level: Level) -> Tensor:
         features = self.features[level]
         return features if isinstance(features, Tensor) else features.to_dense()

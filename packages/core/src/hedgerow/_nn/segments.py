@@ -62,6 +62,13 @@ class Segments:
         result: T = self._cache[key]
         return result
 
+    def holding(self, rows: range | Tensor | None) -> Tensor:
+        """Whether each segment has one of these rows. None stands for all."""
+        if rows is None:
+            return self.sizes > 0
+        index = self.index[rows.start : rows.stop] if isinstance(rows, range) else self.index.index_select(0, rows)
+        return index.bincount(minlength=self.count) > 0
+
     def sum(self, x: Tensor) -> Tensor:
         if self.backend == "scatter":
             return self._segment_csr(x, "sum")

@@ -19,6 +19,7 @@ from .._nn.readouts import Readout
 from .._nn.sparse import Features, append_columns, as_features
 from .._sampling.cutter import Cutter
 from .._sampling.layerwise import Layerwise
+from .hardware import expect_changing_shapes
 from .memory import Estimate
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 Mask = NDArray[np.bool_]
 Pieces = Iterator[tuple[Indices, Tensor]]
 # With fewer rows in a part the overhead shows, and with more on a CPU the cache misses do.
-_LEAST_ROWS, _MOST_ROWS = 2**10, {"cpu": 2**18, "cuda": 2**23}
+_LEAST_ROWS, _MOST_ROWS = 2**10, {"cpu": 2**17, "cuda": 2**23}
 
 
 class Forward:
@@ -41,6 +42,7 @@ class Forward:
         self.lookups = pipeline.lookups(store) if lookups is None else lookups
         estimate, self.layerwise = Estimate(pipeline, store, self.lookups, device), None
         if not estimate.fits(estimate.predicting) and not pipeline.obstacle_to_sampling():
+            expect_changing_shapes()
             most = _MOST_ROWS.get(device.type, _MOST_ROWS["cpu"])
             rows = max(_LEAST_ROWS, min(most, estimate.incidences_within(0.1, estimate.predicting)))
             self.layerwise = Layerwise(Cutter(store, self.network.model.virtual), rows)

@@ -68,6 +68,12 @@ def peak_memory_mb(device: torch.device) -> int:
     return round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2 ** (20 if sys.platform == "darwin" else 10))
 
 
+def expect_changing_shapes() -> None:
+    """oneDNN keeps a plan for each of the last 1,024 shapes, a gigabyte in all. It reads these on its first use."""
+    for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(name, "32")
+
+
 _TRIM_THRESHOLD, _MMAP_MAX = -1, -4
 
 
@@ -85,7 +91,13 @@ def reusing_memory() -> Iterator[None]:
     finally:
         libc.mallopt(_MMAP_MAX, 65536)
         libc.mallopt(_TRIM_THRESHOLD, 64 * 2**20)
-        libc.malloc_trim(0)
+        give_back_memory()
+
+
+def give_back_memory() -> None:
+    """Return to the system what has been freed and is not about to be needed again."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 @contextmanager

@@ -73,8 +73,8 @@ class Estimate:
 
         self.room = chosen.memory_gb * 2**30 or free_bytes(device)
         self.predicting = scale * (data + _PER_STATE_IN_A_PASS * states)
-        self.storing = self.predicting + weights + scale * stored
-        self.recomputing = min(self.storing, self.predicting + weights + scale * 4 * (depth + 2) * states)
+        self.storing = self.predicting + weights + scale * (stored + 8 * states)
+        self.recomputing = min(self.storing, self.predicting + weights + scale * 4 * (depth + 7) * states)
 
     def fits(self, size: float) -> bool:
         """A share is left for the libraries, the store and the error of the estimate."""

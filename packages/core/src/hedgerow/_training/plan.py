@@ -23,9 +23,9 @@ log = logging.getLogger("hedgerow")
 # Automatic caps multiply to about this many incidences around each item.
 _REACH = 1000
 # A CPU gains nothing from more incidences in a batch, and a GPU needs many to be kept busy.
-_BATCH_INCIDENCES = {"cpu": 2**17, "cuda": 2**21}
+_BATCH_INCIDENCES = {"cpu": 150_000, "cuda": 2**21}
 _MOST_SEEDS = {"cpu": 1024, "cuda": 8192}
-_TRIAL_SEEDS = 64
+_TRIAL_SEEDS = 256
 
 
 def fit_to_machine(
@@ -80,7 +80,7 @@ def _batch_size(
     per_seed = max(1, sampler.outline(Request(seeds, [0])).counts["incidence"] / len(seeds))
     kind = "cuda" if device.type == "cuda" else "cpu"
     incidences = min(_BATCH_INCIDENCES[kind], estimate.incidences_within(0.2, estimate.storing))
-    return int(2 ** round(math.log2(np.clip(incidences / per_seed, 8, _MOST_SEEDS[kind]))))
+    return int(2 ** math.floor(math.log2(np.clip(incidences / per_seed, 8, _MOST_SEEDS[kind]))))
 
 
 def _in_gb(size: float) -> str:

@@ -23,7 +23,7 @@ from .._nn.network import Network
 from .._sampling.neighbourhoods import BatchLoader, Neighbourhoods, Request
 from .examples import Examples, Question, question_about
 from .forward import Forward, Mask
-from .hardware import core_count
+from .hardware import core_count, expect_changing_shapes, give_back_memory
 from .known_labels import TensorLookup
 from .masker import Masker
 from .seeding import CPU, seeded
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from .pipeline import Lookups, Pipeline
 
 _MOST_STEPS_PER_EPOCH = 25
-_VALIDATION_UNITS = 4096
+_VALIDATION_BATCHES, _LEAST_VALIDATION_UNITS = 8, 1024
 _FIRST_ROUND_STREAM = 2**48  # beyond that of any step
 
 
@@ -49,6 +49,7 @@ class SampledExamples(Examples):
         lookups: Lookups,
         team: Team,
     ) -> None:
+        expect_changing_shapes()
         self.pipeline, self.store, self.split, self.device = pipeline, store, split, device
         self.lookups, self.team, self.targets = lookups, team, pipeline.targets(store)
         chosen, self.level = pipeline.settings.training, pipeline.task.level
@@ -72,7 +73,8 @@ class SampledExamples(Examples):
 
     def close(self) -> None:
         self._batches = self._round = None
-        vars(self).pop("validation", None)
+        for name in ("validation", "masker"):
+            vars(self).pop(name, None)
 
     @cached_property
     def validation(self) -> Question | None:  # type: ignore[override]
@@ -81,7 +83,8 @@ class SampledExamples(Examples):
         units = np.flatnonzero(count_per_unit(self.store, self.level, is_valid))
         if not len(units):
             return None
-        units = np.random.default_rng(self.pipeline.seed).permutation(units)[: max(_VALIDATION_UNITS, self.batch_size)]
+        most = max(_VALIDATION_BATCHES * self.batch_size, _LEAST_VALIDATION_UNITS)
+        units = np.random.default_rng(self.pipeline.seed).permutation(units)[:most]
         groups = np.array_split(units, -(-len(units) // self.batch_size))
         requests = [Request(seeds, [self.pipeline.seed, 0, number]) for number, seeds in enumerate(groups)]
         of_labels = self.pipeline.label_lookups(self.store, self.split == TRAIN)
@@ -112,6 +115,7 @@ class SampledExamples(Examples):
             return is_training, {}
         with seeded(self.pipeline.seed, _FIRST_ROUND_STREAM + number):
             hidden[is_training] = self.masker.draw().numpy()
+        give_back_memory()
         return hidden, self.pipeline.label_lookups(self.store, is_training & ~hidden)
 
     def _requests(self, first_step: int) -> Iterator[Request]:

@@ -23,7 +23,14 @@ from .._runs.folder import RunFolder
 from .._runs.run import Run, open_run
 from .._scratch import scratch_folder
 from .examples import Examples
-from .hardware import choose_device, core_count, explaining_memory_errors, peak_memory_mb, reusing_memory
+from .hardware import (
+    choose_device,
+    core_count,
+    explaining_memory_errors,
+    give_back_memory,
+    peak_memory_mb,
+    reusing_memory,
+)
 from .local_job import run_job
 from .pipeline import Lookups, Pipeline
 from .plan import fit_to_machine, log_plan
@@ -34,7 +41,7 @@ from .trainer import Progress, Trainer
 log = logging.getLogger("hedgerow")
 OnEpoch = Callable[[Progress], None]
 _MOST_HELD = 2**22
-_MOST_TO_CALIBRATE_ON = 2**20
+_MOST_TO_CALIBRATE_ON = 2**18
 
 
 def train(
@@ -199,6 +206,7 @@ def _train_to_end(
         log.info("Resuming after epoch %d.", len(checkpoint["history"]))
     if checkpoint := team.from_leader(checkpoint):
         trainer.restore(checkpoint)
+    give_back_memory()
     with reusing_memory(), closing(examples):
         trainer.fit(
             on_epoch if team.leads else None,
