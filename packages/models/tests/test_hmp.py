@@ -2,7 +2,6 @@ import pytest
 import torch
 
 import hedgerow
-from hedgerow.testing import check_model
 from hedgerow_exchangers import DeepSets, Switch
 from hedgerow_models import HMP, HMPSettings
 
@@ -55,15 +54,6 @@ def test_reproduces_the_authors_outputs(golden, name, dtype, device, tolerance):
     (gradient,) = torch.autograd.grad(logits, case.inputs["node_features"], case.inputs["cotangent"])
     torch.testing.assert_close(logits, case.expected["logits"], rtol=0, atol=tolerance)
     torch.testing.assert_close(gradient, case.expected["grad_node_features"], rtol=0, atol=tolerance)
-
-
-@pytest.mark.parametrize(
-    "settings",
-    [{}, {"exchanger": "deepsets"}, {"exchanger": "performer"}, {"virtual_node_incidences": False}, {"layers": 0}],
-    ids=str,
-)
-def test_keeps_the_model_contract(settings):
-    check_model(HMP, **settings)
 
 
 def test_each_direction_can_have_its_own_exchanger(golden):

@@ -5,7 +5,9 @@ import hedgerow
 
 @hedgerow.hookimpl
 def hedgerow_models() -> hedgerow.Factories:
+    from . import edge_dependent
     from .allset import AllDeepSets, AllSetTransformer
+    from .comparison import catalogue
     from .hmp import HMP
     from .hypergt import HyperGT
     from .mlp import MLP
@@ -16,12 +18,15 @@ def hedgerow_models() -> hedgerow.Factories:
         "alldeepsets": AllDeepSets,
         "allset-transformer": AllSetTransformer,
         "mlp": MLP,
+        **catalogue.MODELS,
+        **edge_dependent.MODELS,
     }
 
 
 @hedgerow.hookimpl
 def hedgerow_presets() -> hedgerow.Factories:
-    from . import family_presets, hmp_presets
+    from . import edge_dependent, family_presets, hmp_presets
+    from .comparison import presets
 
     return {
         "hmp:default": hmp_presets.default,
@@ -34,4 +39,6 @@ def hedgerow_presets() -> hedgerow.Factories:
         "allset-transformer:paper": family_presets.allset_paper,
         "mlp:default": family_presets.mlp_default,
         "mlp:paper": family_presets.mlp_paper,
+        **presets.PRESETS,
+        **edge_dependent.PRESETS,
     }

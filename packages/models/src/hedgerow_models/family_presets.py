@@ -4,8 +4,7 @@ from typing import Any
 
 from hedgerow import IncidenceStore, Level
 
-_PROTOCOL = {"lr": 1e-3, "epochs": 500}
-_QUICK = {"lr": 3e-3, "epochs": 300, "patience": 100, "schedule": "cosine"}
+from .protocols import ALLSET_TRAINING, QUICK_TRAINING, on_hyperchains, stand_ins
 
 _ALLSET_WIDTH_AND_HEADS = {
     "cora": (256, 4),
@@ -34,15 +33,16 @@ _HYPERGT_PUBLISHED = {
 def allset_paper(store: IncidenceStore, level: Level) -> dict[str, Any]:
     """AllSetTransformer's published sizes. AllDeepSets has none of its own, so it takes the same."""
     name = store.metadata.get("name", "")
-    settings = {**_PROTOCOL, "transforms": _stand_ins(store, "sizes")}
+    settings = {**ALLSET_TRAINING, "transforms": stand_ins(store, "sizes")}
     if name in _ALLSET_WIDTH_AND_HEADS:
         settings |= zip(("width", "heads"), _ALLSET_WIDTH_AND_HEADS[name], strict=True)
-    return settings | ({"lr": 1e-2, "weight_decay": 1e-5} if name == "zoo" else {})
+    settings |= {"lr": 1e-2, "weight_decay": 1e-5} if name == "zoo" else {}
+    return settings | on_hyperchains(store, has_heads=True)
 
 
 def hypergt_paper(store: IncidenceStore, level: Level) -> dict[str, Any]:
     name = store.metadata.get("name", "")
-    settings = {**_PROTOCOL, "transforms": _stand_ins(store, "sizes")}
+    settings = {**ALLSET_TRAINING, "transforms": stand_ins(store, "sizes")}
     if name in _HYPERGT_PUBLISHED:
         settings |= zip(_HYPERGT_COLUMNS, _HYPERGT_PUBLISHED[name], strict=True)
     return settings
@@ -50,11 +50,12 @@ def hypergt_paper(store: IncidenceStore, level: Level) -> dict[str, Any]:
 
 def mlp_paper(store: IncidenceStore, level: Level) -> dict[str, Any]:
     """AllSet's protocol for its baselines. The sizes behind the published scores are unknown."""
-    return {**_PROTOCOL, "transforms": _stand_ins(store), "input_dropout": 0.0}
+    settings = {**ALLSET_TRAINING, "transforms": stand_ins(store), "input_dropout": 0.0}
+    return settings | on_hyperchains(store, has_heads=False)
 
 
 def allset_default(store: IncidenceStore, level: Level) -> dict[str, Any]:
-    return {**_QUICK, "transforms": _stand_ins(store, "sizes")}
+    return {**QUICK_TRAINING, "transforms": stand_ins(store, "sizes")}
 
 
 def alldeepsets_default(store: IncidenceStore, level: Level) -> dict[str, Any]:
@@ -64,15 +65,8 @@ def alldeepsets_default(store: IncidenceStore, level: Level) -> dict[str, Any]:
 
 def hypergt_default(store: IncidenceStore, level: Level) -> dict[str, Any]:
     """Labels of hyperedges and incidences are mostly wanted for new hyperedges, which encodings would rule out."""
-    return {**_QUICK, "transforms": _stand_ins(store, "sizes"), "encodings": "both" if level == "node" else "none"}
+    return {**allset_default(store, level), "encodings": "both" if level == "node" else "none"}
 
 
 def mlp_default(store: IncidenceStore, level: Level) -> dict[str, Any]:
-    return {**_QUICK, "transforms": _stand_ins(store)}
-
-
-def _stand_ins(store: IncidenceStore, *structural: str) -> tuple[str, ...]:
-    """The transforms that take the place of node features, if the data has none."""
-    nodes = store.table("node")
-    has_features = nodes.features is not None or nodes.columns or "label-noise" in store.metadata.get("transforms", ())
-    return () if has_features else ("node-identity", *structural)
+    return {**QUICK_TRAINING, "transforms": stand_ins(store)}

@@ -6,9 +6,10 @@ from typing import Any
 import hedgerow
 from hedgerow import IncidenceStore, Level
 
+from .protocols import made_node_width
+
 # Among fewer features than this, one that is dropped has no others to stand in for it.
 _WIDE = 32
-_NOISE_WIDTH = 100  # of the features that the transform `label-noise` makes
 
 _COLUMNS = "heads", "head_width", "layers", "dropout", "input_dropout"
 _VIRTUAL = "virtual_node_incidences", "virtual_hyperedge_incidences"
@@ -70,17 +71,17 @@ def default(store: IncidenceStore, level: Level) -> dict[str, Any]:
         "epochs": 150,
         "validate_every": 5,
     }
-    nodes, has_noise = store.table("node"), "label-noise" in store.metadata.get("transforms", ())
+    nodes = store.table("node")
     if level == "hyperedge" and nodes.features is None and not nodes.columns:
         # Who its members are is all that there is to know about such a hyperedge.
         settings |= {"transforms": (*settings["transforms"], "node-identity"), "input_dropout": 0.2, "dropout": 0.15}
-    return settings | _against_memorising(store, level, _NOISE_WIDTH * has_noise)
+    return settings | _against_memorising(store, level)
 
 
-def _against_memorising(store: IncidenceStore, level: Level, made_width: int) -> dict[str, Any]:
+def _against_memorising(store: IncidenceStore, level: Level) -> dict[str, Any]:
     """Wide features tell items apart, so their labels can be learned by heart, the sooner the fewer they are."""
     matrices = [x for at in hedgerow.LEVELS if (x := store.table(at).features) is not None]
-    width = made_width + sum(x.shape[1] for x in matrices)
+    width = made_node_width(store) + sum(x.shape[1] for x in matrices)
     if width < _WIDE:
         return {}
     labels = store.table(level).labels

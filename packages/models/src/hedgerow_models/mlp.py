@@ -18,6 +18,16 @@ class MLPSettings:
     input_dropout: float = rate(default=0.2)
 
 
+def hidden_layers(width: int, layers: int, dropout: float, norm: bool = True) -> list[nn.Module]:
+    """Drop(LN(ReLU(Lin(H)))) so many times, without the first Lin."""
+    modules: list[nn.Module] = []
+    for layer in range(layers):
+        if layer:
+            modules.append(nn.Linear(width, width))
+        modules += [nn.ReLU(), nn.LayerNorm(width) if norm else nn.Identity(), Dropout(dropout)]
+    return modules
+
+
 class MLP(Model):
     """L times H = Drop(LN(ReLU(Lin(H)))), from the features of each labelled item.
 
@@ -37,11 +47,7 @@ class MLP(Model):
         self.levels = (schema.level,)
         self.hops = int(schema.level != "incidence" and set(schema.features) != {schema.level})
         self.encode = CarriedFeatures(schema, LEVELS, schema.level, width, settings.input_dropout)
-        self.hidden = nn.Sequential()
-        for layer in range(settings.layers):
-            if layer:
-                self.hidden.append(nn.Linear(width, width))
-            self.hidden.extend([nn.ReLU(), nn.LayerNorm(width), Dropout(settings.dropout)])
+        self.hidden = nn.Sequential(*hidden_layers(width, settings.layers, settings.dropout))
 
     def steps(self) -> list[Step]:
         return [Step("node" if "node" in self.levels else "hyperedge", self._states)]
