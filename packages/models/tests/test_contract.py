@@ -24,7 +24,7 @@ VARIANTS = [
     ("hypergt", {"attention": "softmax", "structure_loss": "slides", "heads": 2}),
     ("ed-hnn", {"pooling": "sum", "phi_depth": 0, "rho_depth": 0, "classifier_depth": 2}),
     ("phenomnn", {"form": "general"}),
-    ("hypernd", {"power": 3, "pooling": "sum"}),
+    ("hypernd", {"power": 3, "pooling": "mean"}),
 ]
 
 

@@ -24,7 +24,7 @@ class HyperNDSettings(StackSettings):
     layers: int = at_least(1, default=1)
     power: float = between(1, 10, default=1.0)
     restart: float = between(0, 1, default=0.5)
-    pooling: Literal["mean", "sum"] = "mean"
+    pooling: Literal["sum", "mean"] = "sum"
     iterations: int = at_least(0, default=100)
     tolerance: float = at_least(0, default=1e-4)
 
