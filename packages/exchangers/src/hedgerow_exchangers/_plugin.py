@@ -5,6 +5,6 @@ import hedgerow
 
 @hedgerow.hookimpl
 def hedgerow_exchangers() -> hedgerow.Factories:
-    from . import Attention, DeepSets, Performer, Switch
+    from . import ISAB, Attention, DeepSets, Performer, Switch
 
-    return {"attention": Attention, "performer": Performer, "switch": Switch, "deepsets": DeepSets}
+    return {"attention": Attention, "performer": Performer, "switch": Switch, "deepsets": DeepSets, "isab": ISAB}
