@@ -1,5 +1,7 @@
 """From a user's table to predictions: order and ids tell nothing, and inputs are left as they were."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -73,6 +75,14 @@ def test_what_is_odd_about_new_data_is_said(demo, caplog):
     assert len(run.predict(new, nodes=pd.DataFrame({"account": ["x"], "team": ["manager"], "yaers": [1]}))) == 2
     for remark in ("are not memberships", "does not know 'roles'", "lacks the feature 'years'"):
         assert remark in caplog.text
+
+
+def test_appends_at_the_same_moment_are_both_kept(demo):
+    week = pd.read_csv("next-week-roles.csv")
+    jobs = [(hedgerow.open_run("run"), rows) for rows in (week[:10], week[10:])]
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda job: job[0].append(job[1]), jobs))
+    assert set(hedgerow.open_run("run").append(week).values()) == {0}
 
 
 def test_two_open_runs_do_not_lose_each_others_appends(demo):

@@ -68,7 +68,8 @@ def test_a_seed_never_sees_its_own_label(planted, level):
     flipped, flipped_targets = first_step(data.replace(level, labels=labels))
     assert torch.equal(flipped_targets, 1 - targets)
     assert all(torch.equal(batch.features[at], flipped.features[at]) for at in batch.features)
-    assert batch.features["incidence"][:, -5:].any(), "others' labels are shown"
+    all_flipped, _ = first_step(data.replace(level, labels=np.where(labels == "north", "south", "north")))
+    assert not torch.equal(batch.features["incidence"], all_flipped.features["incidence"])
 
 
 def test_held_out_labels_change_no_weight_of_a_sampled_run(planted):

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import filelock
 import numpy as np
 import torch
 from safetensors import SafetensorError, safe_open
@@ -76,6 +77,19 @@ class RunFolder:
                     (fresh.path / name).rename(self.path / name)
         except OSError as error:
             raise HedgerowError(f"Cannot write {self.path}: {error.strerror or error}.") from error
+
+    @contextmanager
+    def held(self, patience: float = 0) -> Iterator[None]:
+        """Keep other processes out. One that holds the folder already is given `patience` seconds, or -1 for ever."""
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock = filelock.FileLock(self.path / ".lock", timeout=patience).acquire()
+        except filelock.Timeout as error:
+            raise HedgerowError(f"Another process is at work in {self.path}. Wait, or choose another --out.") from error
+        except OSError as error:
+            raise HedgerowError(f"Cannot write {self.path}: {error.strerror or error}.") from error
+        with lock:
+            yield
 
     def remove_partial_files(self) -> None:
         """Clear away what a killed process was in the middle of writing."""

@@ -16,7 +16,7 @@ def draw_positions(starts: Indices, sizes: Indices, cap: int, random: np.random.
     return positions
 
 
-@numba.njit(cache=True, nogil=True)
+@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
 def _floyd(
     starts: NDArray[np.int64], sizes: NDArray[np.int64], cap: int, uniform: NDArray[np.float64], out: NDArray[np.int64]
 ) -> None:

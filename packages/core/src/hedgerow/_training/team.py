@@ -47,13 +47,12 @@ class Team:
     def part_of(self, work: Sequence[T]) -> Sequence[T]:
         return work[self.rank * len(work) // self.size : (self.rank + 1) * len(work) // self.size]
 
-    def from_leader(self, value: T | None) -> T:
-        box: list[Any] = [value]
+    def from_leader(self, value: Any) -> Any:
+        box = [value]
         if self.size > 1:
             with _noticing_losses():
                 dist.broadcast_object_list(box, 0, self.group)
-        shared: T = box[0]
-        return shared
+        return box[0]
 
     def join(self, tensors: list[Tensor]) -> Tensor:
         """Every process's rows, in the order of the ranks."""
@@ -78,7 +77,7 @@ class Team:
         means = (flat / total).split([w.numel() for w in weights])
         for w, mean, is_used in zip(weights, means, has_gradient.tolist(), strict=True):
             w.grad = mean.view_as(w) if is_used else None
-        return (loss / total)[0]
+        return torch.div(loss, total)[0]
 
 
 ALONE = Team()

@@ -3,45 +3,31 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Mapping
-from contextlib import closing, nullcontext
+from collections.abc import Mapping
 from typing import Any
 
 import torch
 
 from .._candidates.pipeline import pipeline_for
 from .._coerce import typed
-from .._data.formats import load, save
-from .._data.splits import Split
+from .._data.formats import load
 from .._data.store import IncidenceStore
-from .._data.table import SPLITS, TEST, VALID
-from .._errors import DivergedError, HedgerowError
+from .._errors import HedgerowError
 from .._files import PathLike
 from .._plugins import install_hint
 from .._runs import folder as files
 from .._runs.folder import RunFolder
 from .._runs.run import Run, open_run
-from .._scratch import scratch_folder
-from .examples import Examples
-from .hardware import (
-    choose_device,
-    core_count,
-    explaining_memory_errors,
-    give_back_memory,
-    peak_memory_mb,
-    reusing_memory,
-)
-from .local_job import run_job
-from .pipeline import Lookups, Pipeline
-from .plan import fit_to_machine, log_plan
+from .hardware import choose_device, core_count, explaining_memory_errors
+from .job import Job, OnEpoch
+from .pipeline import Pipeline
+from .plan import fit_to_machine
+from .processes import resume_in_processes
 from .resolve import flatten, read_config, resolve, structure
-from .team import Team, team_for
-from .trainer import Progress, Trainer
+from .team import team_for
 
 log = logging.getLogger("hedgerow")
-OnEpoch = Callable[[Progress], None]
 _MOST_HELD = 2**22
-_MOST_TO_CALIBRATE_ON = 2**18
 
 
 def train(
@@ -77,27 +63,22 @@ def train(
         folder.check_is_free(force)
         _require_formats("A run folder holds its data as HDF5.", "`out`")
     with explaining_memory_errors():
-        store, lookups, fitted = _held(load(data)), None, None
+        store = _held(load(data))
         pipeline = pipeline_for(resolve(store, {**given, "devices": devices or team.size}))
         device = team.own(choose_device(pipeline.settings.training.device))
         _check_shares(team.size, pipeline)
-        launches = team.size == 1 < pipeline.settings.training.devices
-        if launches:
-            _check_devices(pipeline.settings.training.devices, device)
+        if launches := team.size == 1 < devices:
+            _check_devices(devices, device)
         if team.leads:
-            split = pipeline.split(store)
-            lookups = pipeline.fit(store, split)
-            fit_to_machine(pipeline, store, split, lookups, device)
-            fitted = {**pipeline.state(), "split": split}
-        flat, fitted = team.from_leader((pipeline.settings.flat(), fitted))
-        assert fitted is not None
-        if not team.leads:
-            pipeline = pipeline_for(structure(flat))
-            pipeline.restore(fitted, None)
-        if launches:
-            del lookups
-            return _train_in_a_job(pipeline, store, fitted, folder, device, on_epoch)
-        return _train_to_end(pipeline, store, fitted, lookups, device, team, folder, on_epoch, is_new=True)
+            job = Job(pipeline, store, pipeline.split(store), device, team, folder, on_epoch)
+            job.lookups = pipeline.fit(store, job.split)
+            fit_to_machine(pipeline, store, job.split, job.lookups, device)
+            team.from_leader((pipeline.settings.flat(), pipeline.state(), job.split))
+        else:
+            flat, state, split = team.from_leader(None)
+            job = Job(pipeline_for(structure(flat)), store, split, device, team, None, None)
+            job.pipeline.restore(state, None)
+        return job.run_in_processes() if launches else job.run_here(is_new=True)
 
 
 def resume(
@@ -117,7 +98,7 @@ def resume(
     _check_shares(max(team.size, devices or 1), pipeline)
     if team.size == 1 < (processes := devices or min(chosen.devices, _device_count(place))):
         _check_devices(processes, place)
-        run_job(folder.path, processes, place.type, on_epoch)
+        resume_in_processes(folder.path, processes, place.type, on_epoch)
         return open_run(path, device=str(place))
     if team.leads:
         folder.remove_partial_files()
@@ -126,7 +107,8 @@ def resume(
     pipeline.settings = pipeline.settings.with_training(device=str(place))
     with explaining_memory_errors():
         store = _held(load(folder.path / files.DATA))
-        return _train_to_end(pipeline, store, fitted, None, place, team, folder if team.leads else None, on_epoch)
+        job = Job(pipeline, store, fitted["split"], place, team, folder if team.leads else None, on_epoch)
+        return job.run_here(is_new=False)
 
 
 def _held(store: IncidenceStore) -> IncidenceStore:
@@ -152,86 +134,3 @@ def _check_devices(wanted: int, device: torch.device) -> None:
     _require_formats("Processes share their data as HDF5.", "`devices`")
     if device.type == "cuda" and wanted > _device_count(device):
         raise HedgerowError(f"Cannot use {wanted} devices: this machine has {_device_count(device)} GPUs.")
-
-
-def _start(folder: RunFolder, pipeline: Pipeline, store: IncidenceStore, fitted: Mapping[str, Any]) -> None:
-    with folder.starting() as fresh:
-        save(store, fresh.path / files.DATA)
-        fresh.write_state(files.FITTED, fitted)
-        fresh.write_settings(pipeline.settings.flat())
-
-
-def _train_in_a_job(
-    pipeline: Pipeline,
-    store: IncidenceStore,
-    fitted: Mapping[str, Any],
-    folder: RunFolder | None,
-    device: torch.device,
-    on_epoch: OnEpoch | None,
-) -> Run:
-    """The processes find all they need in the run's folder, so a run without one borrows one."""
-    with nullcontext(folder.path) if folder else scratch_folder(0, "Training on several devices") as path:
-        _start(RunFolder(path), pipeline, store, fitted)
-        run_job(path, pipeline.settings.training.devices, device.type, on_epoch)
-        run = open_run(path, device=str(device))
-    return run if folder else Run(run._pipeline, store, run.split, run.metrics, run.history, None, device)
-
-
-def _train_to_end(
-    pipeline: Pipeline,
-    store: IncidenceStore,
-    fitted: Mapping[str, Any],
-    lookups: Lookups | None,
-    device: torch.device,
-    team: Team,
-    folder: RunFolder | None,
-    on_epoch: OnEpoch | None,
-    is_new: bool = False,
-) -> Run:
-    """Only the leader has a `folder`."""
-    split: Split = fitted["split"]
-    pipeline.network.model.recompute = pipeline.settings.training.recompute == "on"
-    examples = pipeline.examples(store, split, device, lookups, team)
-    del lookups
-    if folder and is_new:
-        _start(folder, pipeline, store, fitted)
-    has_validation = examples.validation is not None  # every process takes part in making it
-    if team.leads:
-        log_plan(pipeline, split, examples, has_validation)
-    if device.type == "cuda":
-        torch.cuda.reset_peak_memory_stats(device)
-    trainer = Trainer(pipeline, examples, team)
-    checkpoint = folder.read_state(files.CHECKPOINT) if folder and folder.has(files.CHECKPOINT) else None
-    if checkpoint:
-        log.info("Resuming after epoch %d.", len(checkpoint["history"]))
-    if checkpoint := team.from_leader(checkpoint):
-        trainer.restore(checkpoint)
-    give_back_memory()
-    with reusing_memory(), closing(examples):
-        trainer.fit(
-            on_epoch if team.leads else None,
-            lambda t: folder.write_state(files.CHECKPOINT, t.state()) if folder else None,
-        )
-
-    metrics = _final_metrics(pipeline, trainer, examples) if team.leads else {}
-    run = Run(pipeline, store, split, metrics, trainer.history, folder, device)
-    run.save_results()
-    run.metrics, pipeline.task.state = team.from_leader((metrics, pipeline.task.state))
-    return run
-
-
-def _final_metrics(pipeline: Pipeline, trainer: Trainer, examples: Examples) -> dict[str, Any]:
-    """Also calibrates the task."""
-    task, answers = pipeline.task, examples.answers()
-    if not all(outputs.isfinite().all() for outputs, _ in answers.values()):
-        raise DivergedError(f"Training diverged: the outputs are not finite. Set lr below {trainer.settings.lr:g}.")
-    scores = {SPLITS[part]: task.metrics(*answers[part]) if part in answers else {} for part in (VALID, TEST)}
-    if VALID in answers:
-        stride = -(-len(answers[VALID][0]) // _MOST_TO_CALIBRATE_ON)
-        task.calibrate(*(rows[::stride] for rows in answers[VALID]))
-    return scores | {
-        "best_epoch": trainer.best_epoch,
-        "epochs": len(trainer.history),
-        "seconds_per_step": trainer.seconds_per_step,
-        "peak_memory_mb": peak_memory_mb(trainer.device),
-    }

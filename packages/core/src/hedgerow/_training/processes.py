@@ -23,7 +23,7 @@ _MARK = "hedgerow-job:"
 log = logging.getLogger("hedgerow")
 
 
-def run_job(folder: Path, processes: int, device: str, on_epoch: Callable[[Progress], None] | None) -> None:
+def resume_in_processes(folder: Path, processes: int, device: str, on_epoch: Callable[[Progress], None] | None) -> None:
     launcher = [
         "-m",
         "torch.distributed.run",
@@ -49,13 +49,14 @@ def run_job(folder: Path, processes: int, device: str, on_epoch: Callable[[Progr
     ):
         try:
             for line in job.stdout or ():
-                kind, content = json.loads(line.removeprefix(_MARK)) if line.startswith(_MARK) else ("print", line)
+                if not line.startswith(_MARK):
+                    print(line, end="")
+                    continue
+                kind, content = json.loads(line.removeprefix(_MARK))
                 if kind == "error":
                     errors.append(getattr(_errors, content[0], _errors.HedgerowError)(content[1]))
                 elif kind == "log":
                     log.log(content[0], "%s", content[1])
-                elif kind == "print":
-                    print(content, end="")
                 elif on_epoch:
                     on_epoch(Progress(*content))
             if not job.wait():

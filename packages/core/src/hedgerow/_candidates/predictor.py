@@ -1,0 +1,47 @@
+"""A run's tables and scores in hyperedge prediction, where the items are candidate sets."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._data.store import Hypergraph
+from .._data.table import SPLITS, TRAIN, Table
+from .._runs.new_data import not_learned_from
+from .._runs.predictor import SPLIT_NAMES, Options, Predictor, under_ids
+from .inference import evaluate_sets, outputs_for_sets, read_candidates, with_candidates
+from .member_sets import hyperedge_keys, owners_of, part_of, sets_of
+from .pipeline import CandidatePipeline
+
+
+class CandidatePredictor(Predictor):
+    pipeline: CandidatePipeline
+
+    def predict(self, data: Any, options: Options, unlabelled_only: bool, **shape: Any) -> Iterator[pd.DataFrame]:
+        if data is None:
+            source, store, _ = self.situate(data, options, "hyperedge")
+            history, extra = self.data, {"split": SPLIT_NAMES[self.split]}
+            visible, rows = np.flatnonzero(self.split == TRAIN), np.arange(store.count("hyperedge"))
+        else:
+            source = read_candidates(data, self.data, options)
+            history, store, extra = self.history, with_candidates(self.history, source), {}
+            visible, rows = np.split(np.arange(store.count("hyperedge")), [history.count("hyperedge")])
+        structure, sets = part_of(store, visible), sets_of(store)[rows]
+        outputs = outputs_for_sets(self.pipeline, structure, history.count("node"), sets, self.device)
+        yield under_ids(source, "hyperedge", np.arange(len(rows)), {**self.pipeline.task.predictions(outputs), **extra})
+
+    def evaluate(self, data: Any, options: Options) -> dict[str, float]:
+        source = read_candidates(data, self.data, options)
+        is_old = np.isin(hyperedge_keys(source), hyperedge_keys(self.data)[self.learned_from()])
+        source = part_of(source, np.flatnonzero(not_learned_from(is_old, "hyperedges")))
+        return evaluate_sets(self.pipeline, self.history, source, self.device)
+
+    def held_out(self, part: str) -> Hypergraph:
+        if part not in SPLITS[1:]:
+            return super().held_out(part)
+        structure, sets = self.pipeline.held_out(self.data, self.split, SPLITS.index(part))
+        labels = np.repeat(["real", "drawn"], sets.shape[0] // 2)
+        return Hypergraph(
+            owners_of(sets), sets.indices, nodes=structure.nodes, hyperedges=Table(len(labels), labels=labels)
+        )
