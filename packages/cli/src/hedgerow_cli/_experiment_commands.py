@@ -145,6 +145,51 @@ def compare(
 
 
 @commands.command()
+def reproduce(
+    tables: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="TABLE...",
+            help="nodes, incidences, hyperchains, hyperchains-cost, virtual-incidences, sensitivity, hypergt-ablation",
+        ),
+    ],
+    out: _Folder,
+    models: Annotated[list[str] | None, typer.Option("--model", metavar="NAMES", help="Run these alone.")] = None,
+    datasets: Annotated[list[str] | None, typer.Option("--dataset", metavar="NAMES", help="On these alone.")] = None,
+    only: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=VALUES", help="Run these cells alone, as in length=1,2,3.")
+    ] = None,
+    seeds: Annotated[
+        int | None, typer.Option(metavar="N", min=0, help="Runs in each cell. By default, the paper's number.")
+    ] = None,
+    epochs: Epochs = None,
+    device: Device = None,
+    settings: Settings = None,
+    force: Annotated[bool, typer.Option("--force", help="Discard the chosen cells' earlier runs.")] = False,
+) -> None:
+    """Run the papers' experiments, and print the published figures beside ours.
+
+    It writes Markdown, CSV, LaTeX and plots. The same command again does only the runs that are left.
+    """
+    with _resumable() as on_epoch:
+        found = hedgerow.reproduce(
+            tables,
+            out=out,
+            models=models or (),
+            datasets=datasets or (),
+            only=assignments("--only", only),
+            seeds=seeds,
+            force=force,
+            settings=assignments("--set", settings),
+            on_epoch=on_epoch,
+            epochs=epochs,
+            device=device,
+        )
+    typer.echo("\n".join(table.markdown() for table in found.values()), nl=False)
+    say(f"Wrote the whole of each table in {out}.")
+
+
+@commands.command()
 def report(
     run: RunPath,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="By default, report.html in the run.")] = None,

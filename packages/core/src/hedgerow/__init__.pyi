@@ -58,6 +58,8 @@ from ._nn.sparse import Features as Features
 from ._nn.sparse import SparseFeatures as SparseFeatures
 from ._nn.sparse import drop_features as drop_features
 from ._nn.sparse import feature_linear as feature_linear
+from ._papers.reproduce import reproduce as reproduce
+from ._papers.reproduction import Reproduction as Reproduction
 from ._plugins import KINDS as KINDS
 from ._plugins import find as find
 from ._plugins import hookimpl as hookimpl

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,23 +12,21 @@ from .._candidates.pipeline import pipeline_for
 from .._data.formats import load, save
 from .._data.store import Hypergraph
 from .._data.table import TEST
-from .._errors import DivergedError, HedgerowError, OutOfMemoryError
+from .._errors import HedgerowError
 from .._files import PathLike
 from .._plugins import install_hint, plugins
 from .._runs.folder import RunFolder
-from .._training.hardware import choose_device
+from .._training.job import OnEpoch
 from .._training.resolve import Settings, flatten, read_config, resolve
-from .._training.train import OnEpoch, train
 from .comparison import Comparison
 from .constant import constant_name, constant_scores
-from .experiment import PROTOCOL, claim, fingerprint, holding, on_one_device, portable, quiet
-from .tensor_memory import peak_tensor_mb
+from .experiment import PROTOCOL, claim, fingerprint, on_one_device, portable
+from .measuring import measured_run, rehearse
 
 log = logging.getLogger("hedgerow")
 _RESULTS = "results.json"
 _FILES = ("comparison.json", _RESULTS, "runs.csv", "comparison.csv", "comparison.md", "comparison.tex")
 _FEATURES_ONLY = "mlp"
-_ENDINGS = {DivergedError: "diverged", OutOfMemoryError: "out of memory"}
 Contenders = dict[str, dict[str, Any]]
 
 
@@ -73,7 +70,7 @@ def compare(
 
     definition = {f"{name}:{key}": value for name in resolved for key, value in portable(resolved[name]).items()}
     definition |= {"data": fingerprint(store), **_protocol(first)}
-    with holding(folder := RunFolder(out)):
+    with (folder := RunFolder(out)).held():
         claim(folder, _FILES, definition, force)
         runs = _run_what_is_left(store, contenders, seeds, folder, on_epoch)
         task = pipelines[seeds[0]].task
@@ -136,39 +133,10 @@ def _run_what_is_left(
     done = {(run["model"], run["seed"]): run for run in saved}
     left = [(name, seed) for seed in seeds for name in contenders if (name, seed) not in done]
     # Rehearsals find mistakes before the long runs, and keep the loading of kernels out of their times.
-    memory = {name: _rehearse(name, store, contenders[name]) for name in dict(left)}
+    memory = {name: rehearse(name, store, contenders[name]) for name in dict(left)}
     for position, (name, seed) in enumerate(left, 1):
         log.info("Run %d of %d: %s, seed %d.", position, len(left), name, seed)
-        result = _result(store, contenders[name] | {"seed": seed}, memory[name], on_epoch)
+        result = measured_run(store, contenders[name] | {"seed": seed}, memory[name], on_epoch)
         done[name, seed] = {"model": name, "seed": seed, **result}
         folder.write_json(_RESULTS, {"runs": list(done.values())})
     return [done[name, seed] for name in contenders for seed in seeds]
-
-
-def _rehearse(name: str, store: Hypergraph, given: Mapping[str, Any]) -> float | None:
-    """The memory of two epochs on the CPU, the second of which holds the optimiser's state too."""
-    try:
-        with quiet():
-            return peak_tensor_mb(lambda: train(store, settings={**given, "epochs": 2}))
-    except tuple(_ENDINGS):
-        return None
-    except HedgerowError as error:
-        raise HedgerowError(f"{name}: {error}") from error
-
-
-def _result(
-    store: Hypergraph, given: Mapping[str, Any], cpu_memory: float | None, on_epoch: OnEpoch | None
-) -> dict[str, Any]:
-    started = time.perf_counter()
-    try:
-        with quiet():
-            run = train(store, settings=given, on_epoch=on_epoch)
-    except tuple(_ENDINGS) as error:
-        return {"outcome": _ENDINGS[type(error)]}
-    is_on_gpu = choose_device(run.settings["device"]).type == "cuda"
-    return {
-        "outcome": "finished",
-        **{key: run.metrics[key] for key in ("test", "valid", "best_epoch", "seconds_per_step")},
-        "seconds": time.perf_counter() - started,
-        "memory_mb": run.metrics["peak_memory_mb"] if is_on_gpu else cpu_memory,
-    }

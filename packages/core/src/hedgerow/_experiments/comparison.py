@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,20 +9,9 @@ import attrs
 import pandas as pd
 
 from .._text import one_line
+from .typesetting import latex_table, markdown_table
 
 _COSTS = {"seconds": ("seconds", 1), "seconds_per_step": ("ms per step", 1000), "memory_mb": ("MB", 1)}
-_LATEX = {
-    **{character: f"\\{character}" for character in "&%$#_{}"},
-    **{character: f"{{{character}}}" for character in "[]*"},  # which a row's ending would take for its argument
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "±": r"$\pm$",
-    "–": "--",
-}
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -76,18 +64,11 @@ class Comparison:
         return [header, *rows]
 
     def markdown(self) -> str:
-        # An underscore within a word has no meaning in Markdown.
-        special = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")
-        header, *rows = ([special.sub(r"\\\g<0>", cell) for cell in row] for row in self.cells())
-        rule = ["---", *["---:"] * (len(header) - 1)]
-        return "".join(f"| {' | '.join(row)} |\n" for row in [header, rule, *rows])
+        return markdown_table(self.cells())
 
     def latex(self) -> str:
         """A `tabular` for the package booktabs."""
-        cells, escapes = self.cells(), str.maketrans(_LATEX)
-        header, *rows = (" & ".join(cell.translate(escapes) for cell in row) + r" \\" for row in cells)
-        begin = rf"\begin{{tabular}}{{l{'r' * (len(cells[0]) - 1)}}}"
-        return "\n".join([begin, r"\toprule", header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}", ""])
+        return latex_table(self.cells())
 
     def _count(self, row: Mapping[Any, Any]) -> str:
         outcomes = self.runs.loc[self.runs["model"] == row["model"], "outcome"].value_counts()

@@ -10,7 +10,6 @@ from contextlib import contextmanager
 from typing import Any
 
 import attrs
-import filelock
 import numpy as np
 from scipy import sparse
 
@@ -34,12 +33,12 @@ PROTOCOL = (
 )
 OWN_STORAGE = "study.db"
 # `devices` would change results, but `on_one_device` fixes it.
-_OF_THE_MACHINE = ("device", "recompute", "memory_gb", "checkpoint_seconds", "workers", "devices")
+OF_THE_MACHINE = ("device", "recompute", "memory_gb", "checkpoint_seconds", "workers", "devices")
 
 
 def portable(settings: Settings) -> dict[str, Any]:
     """The settings that mean the same on any machine, as JSON data."""
-    return dict(json.loads(json.dumps({k: v for k, v in settings.flat().items() if k not in _OF_THE_MACHINE})))
+    return dict(json.loads(json.dumps({k: v for k, v in settings.flat().items() if k not in OF_THE_MACHINE})))
 
 
 def on_one_device(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -85,23 +84,6 @@ def fingerprint(store: Hypergraph) -> str:
 
     add((store.hyperedge_index, store.node_index, *map(store.table, LEVELS)))
     return digest.hexdigest()
-
-
-@contextmanager
-def holding(folder: RunFolder, patience: float = 0) -> Iterator[None]:
-    """Keep other processes out of a folder. One that holds it already is given `patience` seconds to leave."""
-    lock = filelock.FileLock(folder.path / ".lock", timeout=patience)
-    try:
-        folder.path.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except filelock.Timeout as error:
-        raise HedgerowError(f"Another process is at work in {folder.path}. Wait, or choose another --out.") from error
-    except OSError as error:
-        raise HedgerowError(f"Cannot write {folder.path}: {error.strerror or error}.") from error
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 def claim(folder: RunFolder, files: Sequence[str], definition: Mapping[str, Any], force: bool) -> None:

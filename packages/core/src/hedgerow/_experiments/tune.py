@@ -24,11 +24,12 @@ from .._extras import from_extra
 from .._files import PathLike
 from .._plugins import find
 from .._runs.folder import RunFolder
+from .._training.job import OnEpoch
 from .._training.pipeline import Pipeline
 from .._training.resolve import flatten, read_config, resolve
-from .._training.train import OnEpoch, train
+from .._training.train import train
 from .._training.trainer import Progress
-from .experiment import OWN_STORAGE, claim, fingerprint, holding, on_one_device, portable, quiet
+from .experiment import OWN_STORAGE, claim, fingerprint, on_one_device, portable, quiet
 
 if TYPE_CHECKING:
     from optuna.storages import BaseStorage
@@ -142,7 +143,7 @@ def tune(
 
     def write_best() -> None:
         # Under the lock, so that each new best is written by one worker, and never replaced by an older one.
-        with holding(folder, _SECONDS_FOR_THE_FOLDER):
+        with folder.held(_SECONDS_FOR_THE_FOLDER):
             if best := search.best():
                 chosen = given | best.user_attrs["values"]
                 text = tomli_w.dumps({key: "none" if value is None else value for key, value in chosen.items()})
@@ -151,7 +152,7 @@ def tune(
                     folder.write_text(_BEST, text)
 
     with ExitStack() as stack:
-        with holding(folder, _SECONDS_FOR_THE_FOLDER):
+        with folder.held(_SECONDS_FOR_THE_FOLDER):
             if force:
                 _discard(folder, storage, study)
             claim(folder, _FILES, of_the_folder, force)

@@ -1,4 +1,4 @@
-"""The figures of a run's report. Each function takes a `Run` and returns a Matplotlib `Figure`."""
+"""Matplotlib figures: those of a `Run`'s report, and that of a `Reproduction`."""
 
 import lazy_loader
 

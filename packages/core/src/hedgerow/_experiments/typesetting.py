@@ -1,0 +1,42 @@
+"""Tables of plain text as Markdown and LaTeX, in which the text stays text. The first row is the header."""
+
+import re
+from collections.abc import Sequence
+
+# An underscore within a word has no meaning in Markdown.
+_MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")
+_LATEX = {
+    **{character: f"\\{character}" for character in "&%$#_{}"},
+    **{character: f"{{{character}}}" for character in "[]*"},  # which a row's ending would take for its argument
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "±": r"$\pm$",
+    "×": r"$\times$",
+    "†": r"\dag{}",
+    "–": "--",
+}
+
+
+def markdown_text(text: str) -> str:
+    return _MARKDOWN.sub(r"\\\g<0>", text)
+
+
+def markdown_table(cells: Sequence[Sequence[str]]) -> str:
+    header, *rows = ([*map(markdown_text, row)] for row in cells)
+    rule = ["---", *["---:"] * (len(header) - 1)]
+    return "".join(f"| {' | '.join(row)} |\n" for row in [header, rule, *rows])
+
+
+def latex_text(text: str) -> str:
+    return text.translate(str.maketrans(_LATEX))
+
+
+def latex_table(cells: Sequence[Sequence[str]]) -> str:
+    """A `tabular` for the package booktabs."""
+    header, *rows = (" & ".join(map(latex_text, row)) + r" \\" for row in cells)
+    begin = rf"\begin{{tabular}}{{l{'r' * (len(cells[0]) - 1)}}}"
+    return "\n".join([begin, r"\toprule", header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}", ""])
