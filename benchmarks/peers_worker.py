@@ -1,6 +1,7 @@
 """Runs the jobs of peers.py, each in a fresh process. It works in either environment."""
 
 import json
+import math
 import multiprocessing
 import resource
 import statistics
@@ -9,11 +10,13 @@ import time
 import warnings
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import peers_models
 import torch
+from scipy.sparse import csr_array
 
 Job = dict[str, Any]
 # Imported before memory is counted, by whichever environment has them.
@@ -31,7 +34,10 @@ def median_seconds(work: Callable[[], object], job: Job, repeats: int) -> float:
             torch.cuda.synchronize()
         return time.perf_counter() - started
 
-    return statistics.median(once() for _ in range(repeats))
+    seconds = [once()]
+    while len(seconds) < repeats and sum(seconds) < (job["seconds"] or math.inf):
+        seconds.append(once())
+    return statistics.median(seconds)
 
 
 def peak_mb(job: Job) -> float:
@@ -44,22 +50,27 @@ def run_hedgerow(job: Job) -> dict[str, Any]:
     import hedgerow
 
     before, arrays = peak_mb(job), np.load(job["path"])
-    nodes = hedgerow.Table(len(arrays["x"]), features=arrays["x"], labels=arrays["y"].astype(str))
+    features = csr_array(arrays["x"]) if job["is_sparse"] else arrays["x"]
+    nodes = hedgerow.Table(len(arrays["y"]), features=features, labels=arrays["y"].astype(str))
     data = hedgerow.Hypergraph(arrays["hyperedge"], arrays["node"], nodes=nodes)
     epochs, chosen = job["steps"] + 1, {key: job[key] for key in ("model", "precision", "device")}
     run = hedgerow.train(data, preset="paper", settings=job["settings"], epochs=epochs, validate_every=epochs, **chosen)
     peak, precision = peak_mb(job) - before, run.settings["precision"]
-    batch = hedgerow.Batch.of(data, run.network.model.virtual, device=job["device"])
+    model = run.network.model
+    batch = hedgerow.Batch.of(data, model.virtual, device=job["device"], keep_sparse=model.takes_sparse)
     with torch.no_grad(), torch.autocast(job["device"], torch.bfloat16, enabled=precision == "bfloat16"):
+        run.network.eval()(batch)  # fills the batch's caches
         inference = median_seconds(lambda: run.network.eval()(batch), job, max(1, job["steps"] // 2))
     return {"step": run.metrics["seconds_per_step"], "inference": inference, "peak_mb": peak, "precision": precision}
 
 
 def run_peer(job: Job) -> dict[str, Any]:
-    build = peers_models.builder(job["library"], job["model"])
+    build = peers_models.contests()[job["contest"]].builds[job["library"]]
+    package = peers_models.import_library(job["library"])
     before = peak_mb(job)
     arrays = {key: torch.tensor(x, device=job["device"]) for key, x in np.load(job["path"]).items()}
-    module, forward = build(peers_models.Problem(**arrays, **peers_models.sizes(job["settings"])))
+    settings = SimpleNamespace(**job["defaults"] | job["settings"])
+    module, forward = build(package, peers_models.Problem(**arrays, model=job["model"], settings=settings))
     module.to(job["device"])
     if job["model"] == "hypergt":  # these make their encodings in their first call
         with torch.no_grad():
