@@ -137,7 +137,8 @@ class HMP(Model):
             return h
         if isinstance(read, Tensor):
             return h.index_copy(0, read, self.recomputable(self.feed_forward[k], h.index_select(0, read)))
-        return self.recomputable(self.feed_forward[k], h)
+        out: Tensor = self.recomputable(self.feed_forward[k], h)
+        return out
 
     def steps(self) -> list[Step]:
         """A layer is two steps, and starts on the side where the last one ended, which saves a pass over the data."""

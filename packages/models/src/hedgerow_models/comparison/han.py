@@ -75,6 +75,6 @@ class _Layer(nn.Module):
             for weight, attend, edges in zip(self.weights, self.attentions, graphs, strict=True)
         ]
         z = F.elu(torch.stack(attended) + self.biases[:, None])
-        scores = self.score(z).to(z.dtype)
-        means = (scores[:, :-1].sum(1) + hyperedges * scores[:, -1]) / (z.shape[1] - 1 + hyperedges)
+        scores: Tensor = self.score(z).to(z.dtype)
+        means: Tensor = (scores[:, :-1].sum(1) + hyperedges * scores[:, -1]) / (z.shape[1] - 1 + hyperedges)
         return (means.softmax(0)[:, None] * z).sum(0)

@@ -62,6 +62,8 @@ _PUBLISHED = {
 def paper(model: str, store: IncidenceStore, level: Level) -> Flat:
     settings = {**ALLSET_TRAINING, "transforms": stand_ins(store, "sizes"), **_PAPER[model]}
     settings |= _PUBLISHED.get(model, {}).get(store.metadata.get("name", ""), {})
+    if model == "phenomnn" and "chain_length" in store.metadata:
+        settings["step_size"] = 1.0  # with one step for each hyperedge, small ones would carry next to nothing across
     if level == "incidence":
         # Choe et al. give four more walk features to the models that have no positional encoding.
         settings |= {"transforms": ("random-walk",), "random-walk.width": 48}
