@@ -5,7 +5,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from hedgerow import SIDES, Batch, Features, Model, Schema, Virtual, at_least, rate
+from hedgerow import SIDES, Batch, Features, Level, Model, Schema, Virtual, at_least, rate
 
 from ..features import node_width
 
@@ -34,7 +34,7 @@ class TwoStateSettings(CommonSettings):
 class EdgeDependentModel(Model):
     """Starts from node features. For node labels it adds self-loops, or an isolated node would lose its features."""
 
-    levels = SIDES
+    levels: tuple[Level, ...] = SIDES
     takes_sparse = True
 
     def __init__(self, schema: Schema, settings: CommonSettings) -> None:

@@ -1,7 +1,7 @@
 """WHATsNet and HST: attention among a set's members, then pooling by attention (Choe et al. 2023)."""
 
 from functools import partial
-from typing import ClassVar
+from typing import ClassVar, cast
 
 import attrs
 import torch
@@ -77,10 +77,11 @@ class WHATsNet(EdgeDependentModel):
         self.hyperedge_features = CarriedFeatures(schema, ("hyperedge",), "hyperedge", self.width, 0.0)
 
     def steps(self) -> list[Step]:
-        return [Step(SIDES[(k + 1) % 2], partial(self._half_layer, k, half)) for k, half in enumerate(self.half_layers)]
+        return [Step(SIDES[(k + 1) % 2], partial(self._half_layer, k)) for k in range(len(self.half_layers))]
 
-    def _half_layer(self, k: int, half: HalfLayer, states: States, batch: Batch) -> States:
+    def _half_layer(self, k: int, states: States, batch: Batch) -> States:
         source, target = SIDES[k % 2], SIDES[(k + 1) % 2]
+        half = cast(HalfLayer, self.half_layers[k])
         query = half.pool.query
         if self.has_seeds or k == 0:
             shared = self.seeds[k] if self.has_seeds else query.weight.new_zeros(1, self.width)

@@ -23,7 +23,7 @@ class Job(NamedTuple):
     unknown: int
     order: int
     offsets: int
-    index: int
+    segment_of_row: int
     row_count: int
     segment_count: int
     point_count: int
@@ -33,7 +33,7 @@ class Job(NamedTuple):
 
 @routine
 def _score(job: Job, i: int) -> None:
-    width, s = job.heads * job.head_width, indices_at(job.index)[i]
+    width, s = job.heads * job.head_width, indices_at(job.segment_of_row)[i]
     for p in range(job.point_count):
         for h in range(job.heads):
             products, end = floats(0), (h + 1) * job.head_width
@@ -45,7 +45,7 @@ def _score(job: Job, i: int) -> None:
 
 @routine
 def _spread(job: Job, i: int) -> None:
-    width, s = job.heads * job.head_width, indices_at(job.index)[i]
+    width, s = job.heads * job.head_width, indices_at(job.segment_of_row)[i]
     for h in range(job.heads):
         end = (h + 1) * job.head_width
         for column in range(h * job.head_width, end, LANES):
