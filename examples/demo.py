@@ -53,8 +53,11 @@ def write_tables(folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path, default=Path("demo"), help="where the files go")
-    folder = parser.parse_args().folder
-    write_tables(folder)
+    parser.add_argument("--tables-only", action="store_true", help="write the tables and stop")
+    given = parser.parse_args()
+    write_tables(folder := given.folder)
+    if given.tables_only:
+        return
     print(f"$ cd {shlex.quote(str(folder))}")
     for command in COMMANDS:
         print(f"\n$ hedgerow {command}", flush=True)
