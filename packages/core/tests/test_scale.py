@@ -98,6 +98,19 @@ def test_layer_by_layer_equals_the_full_batch(planted, in_parts, scratch, level)
     assert not list(scratch.iterdir())
 
 
+@pytest.mark.parametrize("level", hedgerow.LEVELS)
+def test_a_few_new_rows_need_only_their_neighbourhoods(planted, monkeypatch, toy_plugin, level):
+    run = hedgerow.train(planted(level), **LABELS, epochs=3)
+    new = planted(level, hyperedges=1, seed=1)
+    new = hedgerow.Hypergraph([0, 0], [0, 1], nodes=new.nodes.take(np.arange(2)), hyperedges=new.hyperedges)
+    whole, sizes, encoded = run.predict(new, all_probabilities=True), [], toy_plugin.encoded
+    monkeypatch.setattr(forward, "_LEAST_TO_NARROW", 0)
+    monkeypatch.setattr(forward, "_FEW", 0.1)
+    monkeypatch.setattr(toy_plugin, "encoded", lambda *given: sizes.append(given[1].counts) or encoded(*given))
+    pd.testing.assert_frame_equal(run.predict(new, all_probabilities=True), whole, rtol=1e-4, atol=1e-5)
+    assert 0 < max(counts["incidence"] for counts in sizes) < 300
+
+
 @pytest.mark.parametrize(
     ("memory_gb", "said"),
     [(1, "the full batch."), (0.0015, "the full batch, recomputing"), (0.0002, "sampled batches of")],

@@ -129,7 +129,7 @@ def _check_model_at(level: Level, data: Hypergraph, model_class: Any, settings: 
 @torch.no_grad()
 def _check_parts(network: Network, data: Hypergraph, whole: Tensor) -> None:
     model, readout, level = network.model, network.readout, network.readout.level
-    sampler = Neighbourhoods(data, level, [0] * ((model.hops or 0) + (readout.hops or 0)), model.virtual)
+    sampler = Neighbourhoods(data, level, [0] * network.hops, model.virtual)
     for batch in sampler.loader(range(data.count(unit_side(level))), 1, device=whole.device):
         assert batch.items is not None
         expected = whole[batch.items[level][: batch.seeds]]

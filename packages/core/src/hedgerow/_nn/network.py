@@ -23,6 +23,11 @@ class Network(nn.Module):
         self.readout: Readout = readout or find("readouts", model.default_readout(schema.level))(schema, model)
         self.head = model.head(self.readout.width, outputs)
 
+    @property
+    def hops(self) -> int:
+        """How far around an item a sample must reach, where the model and the readout both say."""
+        return (self.model.hops or 0) + (self.readout.hops or 0)
+
     def read(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
         """The rows before the head, and the model's own loss."""
         wanted = self.readout.rows(batch)

@@ -1,6 +1,7 @@
 """Outputs for chosen items, with no item ever shown its own label."""
 
 from collections.abc import Iterable
+from contextlib import nullcontext
 
 import attrs
 import numpy as np
@@ -14,6 +15,7 @@ from .._data.table import Indices, Level
 from .._plugins import find
 from .._sampling.shelves import in_order
 from .._training.forward import Forward, Mask, Pieces
+from .._training.hardware import reusing_memory
 from .._training.pipeline import Pipeline
 
 FOLDS = 5
@@ -39,12 +41,13 @@ def _pieces(
         return
     side, unit = units_of(store, pipeline.task.level)
     fold = (id_hashes(store, side, pipeline.seed + 1) % np.uint64(FOLDS)).astype(np.uint8)
-    for wanted, known in requests:
-        if (items := wanted & ~known).any():
-            yield from forward.outputs(items, known)
-        for k in range(FOLDS):
-            if (items := wanted & known & (fold == k)[unit]).any():
-                yield from forward.outputs(items, known & ~items)
+    with nullcontext() if forward.layerwise else reusing_memory():
+        for wanted, known in requests:
+            if (items := wanted & ~known).any():
+                yield from forward.outputs(items, known)
+            for k in range(FOLDS):
+                if (items := wanted & known & (fold == k)[unit]).any():
+                    yield from forward.outputs(items, known & ~items)
 
 
 def embeddings(pipeline: Pipeline, store: IncidenceStore, device: torch.device, shown: Mask, level: Level) -> Pieces:

@@ -95,7 +95,11 @@ class Run:
         of the training data see training labels only, so the test rows give the scores in `metrics`.
         In hyperedge prediction, the items are candidate sets, and none sees itself in the structure.
         """
-        choices: dict[str, Any] = {"top_k": top_k, "all_probabilities": all_probabilities, "unlabelled_only": unlabelled_only}
+        choices: dict[str, Any] = {
+            "top_k": top_k,
+            "all_probabilities": all_probabilities,
+            "unlabelled_only": unlabelled_only,
+        }
         return pd.concat(self.predict_in_chunks(data, **choices, **options), ignore_index=True)
 
     def predict_in_chunks(

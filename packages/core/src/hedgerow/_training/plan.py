@@ -64,7 +64,7 @@ def fit_to_machine(
 
 def _fanout(pipeline: Pipeline) -> tuple[int, ...]:
     """A cap for each hop. The last one given stands for those after it."""
-    hops = (pipeline.network.model.hops or 0) + (pipeline.network.readout.hops or 0)
+    hops = pipeline.network.hops
     given = pipeline.settings.training.fanout or (min(16, max(2, round(_REACH ** (1 / max(hops, 1))))),)
     return (*given, *given[-1:] * hops)[:hops]
 
