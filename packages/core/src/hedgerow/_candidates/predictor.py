@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .._data.store import Hypergraph
-from .._data.table import SPLITS, TRAIN, Table
+from .._data.table import SPLITS, TRAIN, Indices, Table
 from .._runs.new_data import not_learned_from
 from .._runs.predictor import SPLIT_NAMES, Options, Predictor, under_ids
 from .inference import evaluate_sets, outputs_for_sets, read_candidates, with_candidates
@@ -30,6 +30,9 @@ class CandidatePredictor(Predictor):
         structure, sets = part_of(store, visible), sets_of(store)[rows]
         outputs = outputs_for_sets(self.pipeline, structure, history.count("node"), sets, self.device)
         yield under_ids(source, "hyperedge", np.arange(len(rows)), {**self.pipeline.task.predictions(outputs), **extra})
+
+    def predict_some(self, items: Indices) -> pd.DataFrame:
+        return next(self.predict(None, {}, unlabelled_only=False))
 
     def evaluate(self, data: Any, options: Options) -> dict[str, float]:
         source = read_candidates(data, self.data, options)

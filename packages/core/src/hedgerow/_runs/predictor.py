@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import attrs
 import numpy as np
 import pandas as pd
 import torch
-from torch import Tensor
 
 from .._data.join import join
 from .._data.splits import Split
@@ -45,20 +44,25 @@ class Predictor:
         level = self.pipeline.task.level
         source, store, rows = self.situate(data, options, level)
         known = self.labelled(store)
-        chunks: Iterable[tuple[Indices, Tensor]]
         if rows is None:
-            requests = [(~known, known)] + [(known, self.split == TRAIN)] * (not unlabelled_only)
-            chunks = outputs_for(self.pipeline, store, self.device, requests)
-        else:
-            kept = np.flatnonzero(~known[rows]) if unlabelled_only else np.arange(len(rows))
-            found = outputs_for(self.pipeline, store, self.device, [(_mask(len(known), rows[kept]), known)])
-            chunks = [(kept, rows_of(found, rows[kept]))]
-        for items, outputs in chunks:
-            columns = dict(self.pipeline.task.predictions(outputs, **shape))
-            if rows is None:
-                is_unlabelled = ~known[items] & (self.split[items] == NO_SPLIT)
-                columns["split"] = SPLIT_NAMES[np.where(is_unlabelled, len(SPLITS), self.split[items])]
-            yield under_ids(source, level, items, columns)
+            yield from self._predict_own(~known if unlabelled_only else np.ones_like(known), **shape)
+            return
+        kept = np.flatnonzero(~known[rows]) if unlabelled_only else np.arange(len(rows))
+        found = outputs_for(self.pipeline, store, self.device, [(_mask(len(known), rows[kept]), known)])
+        yield under_ids(source, level, kept, self.pipeline.task.predictions(rows_of(found, rows[kept]), **shape))
+
+    def predict_some(self, items: Indices) -> pd.DataFrame:
+        """Rows of the table for its own data, among them those of `items`, indexed by item."""
+        return pd.concat(self._predict_own(_mask(len(self.split), items))).set_axis(np.unique(items))
+
+    def _predict_own(self, wanted: Mask, **shape: Any) -> Iterator[pd.DataFrame]:
+        known = self.labelled(self.data)
+        requests = [(wanted & ~known, known), (wanted & known, self.split == TRAIN)]
+        for items, outputs in outputs_for(self.pipeline, self.data, self.device, requests):
+            is_unlabelled = ~known[items] & (self.split[items] == NO_SPLIT)
+            split = SPLIT_NAMES[np.where(is_unlabelled, len(SPLITS), self.split[items])]
+            columns = {**self.pipeline.task.predictions(outputs, **shape), "split": split}
+            yield under_ids(self.data, self.pipeline.task.level, items, columns)
 
     def evaluate(self, data: Any, options: Options) -> dict[str, float]:
         level = self.pipeline.task.level

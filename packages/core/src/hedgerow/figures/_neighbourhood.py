@@ -52,15 +52,17 @@ def neighbourhood(run: Run, hyperedge: HyperedgeId | None = None) -> Figure:
 class _Drawing:
     def __init__(self, run: Run, around: Surroundings) -> None:
         self.run, self.store, self.around = run, run.data, around
-        self.predictions, self.truth = run.predict(), run._pipeline.labels(run.data).texts()
+        self.truth = run._pipeline.labels(run.data).texts()
         self.has_classes = isinstance(run._pipeline.task, Classification)
         self.nodes = self.store.index("node")[around.members]
         self.heights = _centred(len(self.nodes))
         self.outsiders = {row: self._outsiders(row) for row in around.neighbours}
         dots = [rows[:_MOST_DOTS] for rows in self.outsiders.values()]
         drawn = self._items(np.concatenate([around.members, around.links, *dots]))
-        classes = Counter(self.predictions["prediction"].iloc[drawn]) if self.has_classes else Counter()
-        texts = sorted({*map(str, self.predictions["prediction"].iloc[drawn]), *map(str, self.truth[drawn])})
+        drawn = np.append(drawn, around.hyperedge) if run.level == "hyperedge" else drawn
+        self.predictions = run._predictor.predict_some(drawn)
+        classes = Counter(self.predictions["prediction"].loc[drawn]) if self.has_classes else Counter()
+        texts = sorted({*map(str, self.predictions["prediction"].loc[drawn]), *map(str, self.truth[drawn])})
         self.short = dict(zip(texts, literals(texts, 12), strict=True))
         self.colours = dict(zip((name for name, _ in classes.most_common()), _PALETTE, strict=False))
 
@@ -136,7 +138,7 @@ class _Drawing:
             )
 
     def _verdict(self, axes: Axes, item: Any, y: float) -> None:
-        row, truth = self.predictions.iloc[item], self.truth[item]
+        row, truth = self.predictions.loc[item], self.truth[item]
         predicted = row["prediction"]
         text = f"{predicted:.4g}" if isinstance(predicted, float) else self.short[str(predicted)]
         if not self.run._pipeline.task.reads_labels:
@@ -163,7 +165,7 @@ class _Drawing:
         """That of the predicted class, for a mark that stands for items of those levels."""
         if self.run.level not in levels:
             return _UNCOLOURED
-        return self.colours.get(self.predictions["prediction"].iloc[self._items(incidence)], _UNCOLOURED)
+        return self.colours.get(self.predictions["prediction"].loc[self._items(incidence)], _UNCOLOURED)
 
 
 def _centred(count: int) -> np.ndarray:
