@@ -38,16 +38,6 @@ STUDIES: dict[str, tuple[list[str], dict[str, dict[str, Any]]]] = {
         ["cat-edge-cooking"],
         {"logistic regression": BAG, **{model: {"model": model} for model in (*FAMILIES, "hmp")}},
     ),
-    "large": (["congress", "walmart"], {"hypergt": paper("hypergt")}),
-    "ablation": (
-        ["walmart"],
-        {
-            "no encodings": paper("hypergt", encodings="none", structure_weight=0),
-            "node encodings": paper("hypergt", encodings="node", structure_weight=0),
-            "both encodings": paper("hypergt", structure_weight=0),
-            "both, and the structure loss": paper("hypergt"),
-        },
-    ),
 }
 
 

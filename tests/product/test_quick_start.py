@@ -37,6 +37,11 @@ def test_predictions_on_stdout_are_those_of_out(cli):
     assert cli("predict run next-week.csv").stdout == Path("predictions.csv").read_text()
 
 
+def test_predictions_in_little_memory_are_the_same(cli):
+    little = pd.read_csv(io.StringIO(cli("predict run next-week.csv --memory-gb 0.001").stdout))
+    pd.testing.assert_frame_equal(little, pd.read_csv("predictions.csv"), rtol=1e-4)
+
+
 def test_top_k_and_all_probabilities(cli):
     frame = pd.read_csv(io.StringIO(cli("predict run --top-k 2 --all-probabilities").stdout))
     assert (frame.probability >= frame.probability_2).all()

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 _NewData = Annotated[str | None, typer.Argument(metavar="DATA", help="New data. By default, the run's own.")]
+_Memory = Annotated[float | None, typer.Option(metavar="N", help="The memory to keep within. 0 is what is free.")]
 _Out = Annotated[Path | None, typer.Option(metavar="FILE", help="A .csv or .parquet file. By default, CSV on stdout.")]
 
 
@@ -33,6 +34,7 @@ def predict(
     all_probabilities: Annotated[bool, typer.Option("--all-probabilities", help="Add a column per class.")] = False,
     unlabelled_only: Annotated[bool, typer.Option("--unlabelled-only", help="Leave out labelled rows.")] = False,
     device: Device = None,
+    memory_gb: _Memory = None,
     force: Force = False,
     *,
     data_options: DataOptions,
@@ -40,7 +42,7 @@ def predict(
     """Predict a label for each row, under the data's own ids."""
     if out:
         hedgerow.refuse_to_overwrite(out, force)
-    predictions = _open(run, device).predict_in_chunks(
+    predictions = _open(run, device, memory_gb).predict_in_chunks(
         data, top_k=top_k, all_probabilities=all_probabilities, unlabelled_only=unlabelled_only, **data_options
     )
     _write(predictions, out, force)
@@ -49,10 +51,16 @@ def predict(
 @commands.command()
 @reads_data
 def evaluate(
-    run: RunPath, data: Data, as_json: AsJson = False, device: Device = None, *, data_options: DataOptions
+    run: RunPath,
+    data: Data,
+    as_json: AsJson = False,
+    device: Device = None,
+    memory_gb: _Memory = None,
+    *,
+    data_options: DataOptions,
 ) -> None:
     """Score a run on other labelled data."""
-    scores = _open(run, device).evaluate(data, **data_options)
+    scores = _open(run, device, memory_gb).evaluate(data, **data_options)
     if as_json:
         print_json(scores)
     else:
@@ -69,6 +77,7 @@ def embed(
         Literal["node", "hyperedge", "incidence"] | None, typer.Option(help="By default, the labelled level.")
     ] = None,
     device: Device = None,
+    memory_gb: _Memory = None,
     force: Force = False,
     *,
     data_options: DataOptions,
@@ -76,7 +85,7 @@ def embed(
     """Write a vector for each node, hyperedge or incidence."""
     if out:
         hedgerow.refuse_to_overwrite(out, force)
-    _write(_open(run, device).embed_in_chunks(data, level=level, **data_options), out, force)
+    _write(_open(run, device, memory_gb).embed_in_chunks(data, level=level, **data_options), out, force)
 
 
 @commands.command()
@@ -87,8 +96,8 @@ def append(run: RunPath, data: Data, *, data_options: DataOptions) -> None:
     say(f"Added to {run}: {', '.join(f'{count:,} {what}' for what, count in added.items())}.")
 
 
-def _open(run: Path, device: str | None) -> hedgerow.Run:
-    return hedgerow.open_run(run, device=device or "auto")
+def _open(run: Path, device: str | None, memory_gb: float | None = None) -> hedgerow.Run:
+    return hedgerow.open_run(run, device=device or "auto", memory_gb=memory_gb)
 
 
 def _write(frames: Iterator[pd.DataFrame], out: Path | None, force: bool) -> None:

@@ -34,5 +34,5 @@ def typed(key: str, value: Any, declared: Any) -> Any:
         expected = (
             f"one of {', '.join(map(str, arguments))}" if origin is typing.Literal else plain.get(inner, declared)
         )
-        several = " for each item" if origin in (tuple, list) else ""
+        several = " for each item, with commas between them" if origin in (tuple, list) else ""
         raise HedgerowError(f"The setting {key} must be {expected}{several}, not {value!r}.") from error

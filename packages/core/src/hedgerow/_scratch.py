@@ -58,6 +58,8 @@ def _writing_scratch(size: int, purpose: str) -> Iterator[Path]:
     # /tmp is often held in memory, and /var/tmp is not.
     usual = "/var/tmp" if "TMPDIR" not in os.environ and os.access("/var/tmp", os.W_OK) else tempfile.gettempdir()
     root = Path(os.environ.get("HEDGEROW_SCRATCH") or usual).expanduser()
+    if root.is_file():
+        raise HedgerowError(f"HEDGEROW_SCRATCH must name a folder, and {root} is a file.")
     try:
         root.mkdir(parents=True, exist_ok=True)
         _remove_abandoned(root)

@@ -186,10 +186,10 @@ class Run:
             self._predictor.history = load(self._folder.path / files.APPENDED)
 
 
-def open_run(path: PathLike, *, device: str = "auto") -> Run:
-    """Open a finished run's folder, wherever it has been moved."""
+def open_run(path: PathLike, *, device: str = "auto", memory_gb: float | None = None) -> Run:
+    """Open a finished run's folder, wherever it has been moved. `memory_gb` replaces that of its training."""
     folder = RunFolder(path)
-    pipeline = pipeline_for(structure(folder.read_settings()))
+    pipeline = pipeline_for(structure(folder.read_settings() | ({} if memory_gb is None else {"memory_gb": memory_gb})))
     if not folder.has(files.METRICS):
         raise HedgerowError(
             f"{folder.path} has not finished training. Continue it: hedgerow train --resume {folder.path}"

@@ -24,7 +24,7 @@ from .._nn.sparse import Features, append_columns, as_features
 from .._sampling.cutter import Cutter
 from .._sampling.layerwise import Layerwise
 from .._sampling.neighbourhoods import Neighbourhoods, Request
-from .hardware import expect_changing_shapes
+from .hardware import expect_changing_shapes, free_bytes
 from .memory import Estimate
 
 if TYPE_CHECKING:
@@ -48,6 +48,7 @@ class Forward:
         self.network = pipeline.network.to(device).eval()
         self.lookups = pipeline.lookups(store) if lookups is None else lookups
         estimate, self.layerwise = Estimate(pipeline, store, self.lookups, device), None
+        estimate.room = min(estimate.room, free_bytes(device))  # the run's own limit may be another machine's
         if not estimate.fits(estimate.predicting) and not pipeline.obstacle_to_sampling():
             expect_changing_shapes()
             most = _MOST_ROWS.get(device.type, _MOST_ROWS["cpu"])

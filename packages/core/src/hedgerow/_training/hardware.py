@@ -35,7 +35,8 @@ def has_fast_bfloat16(device: torch.device) -> bool:
 
 def free_bytes(device: torch.device) -> int:
     if device.type == "cuda":
-        return torch.cuda.mem_get_info(device)[0]
+        kept_for_reuse = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        return torch.cuda.mem_get_info(device)[0] + kept_for_reuse
     import psutil
 
     return min([int(psutil.virtual_memory().available), *_room_in_control_groups()])

@@ -41,13 +41,13 @@ def fit_to_machine(
     chosen, estimate = pipeline.settings.training, Estimate(pipeline, store, lookups, device)
     stores = chosen.recompute == "off" or (chosen.recompute == "auto" and estimate.fits(estimate.storing))
     need = estimate.storing if stores else estimate.recomputing
-    obstacle = pipeline.obstacle_to_sampling()
-    if chosen.devices > 1 and (obstacle or chosen.batch_size == 0):
-        raise HedgerowError(f"Several devices need sampled batches, but {obstacle or 'batch_size is 0'}. Use one.")
+    obstacle = "batch_size is 0" if chosen.batch_size == 0 else pipeline.obstacle_to_sampling()
+    if chosen.devices > 1 and obstacle:
+        raise HedgerowError(f"Several devices need sampled batches, but {obstacle}. Use one.")
     if chosen.batch_size and obstacle:
         raise HedgerowError(f"Cannot train on sampled batches: {obstacle}. Leave out --batch-size.")
     sizes = f"A full batch needs about {_in_gb(need)} of the {_in_gb(estimate.room)} of memory"
-    is_too_large = chosen.batch_size is None and not estimate.fits(need)
+    is_too_large = not chosen.batch_size and not estimate.fits(need)
     if is_too_large and obstacle:
         log.warning("%s, so it may not fit. It cannot be sampled: %s.", sizes, obstacle)
     else:
@@ -58,6 +58,8 @@ def fit_to_machine(
         settle(batch_size=chosen.batch_size or _batch_size(pipeline, store, split, estimate, device))
         stores = chosen.recompute != "on"
     else:
+        if chosen.fanout or chosen.steps_per_epoch:
+            log.info("fanout and steps_per_epoch apply to sampled batches only, which --batch-size asks for.")
         settle(batch_size=0)
     settle(device=str(device), recompute="off" if stores else "on")
 
@@ -100,7 +102,7 @@ def log_plan(pipeline: Pipeline, split: Split, examples: Examples, has_validatio
     if chosen.batch_size:
         times = f"{examples.shares} × " if examples.shares > 1 else ""
         batches = (
-            f"sampled batches of {times}{chosen.batch_size:,} {unit_side(level)}s "
+            f"sampled batches of up to {times}{chosen.batch_size:,} {unit_side(level)}{'s' * (chosen.batch_size > 1)} "
             f"(fanout {','.join(map(str, chosen.fanout)) or 'none'}; steps per epoch: {examples.steps_per_epoch})"
         )
     log.info("Training on %s%s.", batches, ", recomputing activations to save memory" * (chosen.recompute == "on"))

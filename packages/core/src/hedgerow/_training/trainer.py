@@ -86,7 +86,9 @@ class Trainer:
         loss = float(sum(self._step((epoch - 1) * steps + step + 1) for step in range(steps))) / steps
         row = {"epoch": epoch, "loss": loss, "seconds": time.perf_counter() - started}
         if not math.isfinite(loss):
-            cause = "Check the features for huge values." if epoch == 1 else f"Set lr below {self.settings.lr:g}."
+            causes = ["Check the features for huge values."] * (epoch == 1)
+            causes += [f"Set lr below {self.settings.lr:g}."] * (epoch * steps > 1)
+            cause = " ".join(causes)
             raise DivergedError(f"Training diverged: the loss is {loss} in epoch {epoch}. {cause}")
         self.history.append(row)
         is_due = epoch % self.settings.validate_every == 0 or epoch == self.settings.epochs
