@@ -58,7 +58,7 @@ def test_the_tutorial_runs_as_written(tmp_path):
 
 def test_every_command_in_the_manual_parses():
     text = "\n".join(examples(page, "(?:sh|bash|console)") for page in PAGES).replace("\\\n", "")
-    lines = re.findall(r"(?:^|\$ |--no-python )hedgerow ([^#>&\n]+)", text, re.MULTILINE)
+    lines = re.findall(r"(?:^|\$ |--no-python -- )hedgerow ([^#>&\n]+)", text, re.MULTILINE)
     assert len(lines) > 40
     for name, *arguments in map(shlex.split, lines):
         typer.main.get_command(app).commands[name].make_context(name, arguments)

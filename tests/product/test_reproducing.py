@@ -44,6 +44,7 @@ def test_the_command_prints_published_figures_and_leaves_the_rest_empty(cli, tmp
     assert "| hmp | (84.61) | (73.82) | (80.35) |" in (tmp_path / "nodes.md").read_text()
     assert r"conhd & (74.9 / 69.5) & (62 / 60.4)" in (tmp_path / "incidences.tex").read_text()
     assert "Did you mean 'nodes'?" in cli(f"reproduce node --out {tmp_path}", code=2).stderr
+    assert "Choose from: 1, 2, 3" in cli(f"reproduce hyperchains --only width=7 --out {tmp_path}", code=2).stderr
     assert "Did you mean 'cora'?" in cli(f"reproduce nodes --dataset kora --out {tmp_path}", code=2).stderr
 
 

@@ -98,14 +98,16 @@ def _selected(
     pairs = [(study, cell) for study in chosen for cell in study.cells]
     _checked(models, (cell.model for _, cell in pairs), "model")
     _checked(datasets, (cell.dataset for _, cell in pairs), "dataset")
-    _checked([*only], (key for _, cell in pairs for key in (*cell.settings, *cell.options)), "setting or option")
+    varied = [_varied(cell) for _, cell in pairs]
+    wanted = {key: [value.lower() for value in _listed(values)] for key, values in only.items()}
+    for key in _checked([*only], set().union(*varied), "setting or option"):
+        _checked(wanted[key], (values[key] for values in varied if key in values), key)
 
     def is_wanted(cell: Cell) -> bool:
-        values = {key: str(value).lower() for key, value in {**cell.settings, **cell.options}.items()}
         return (
             (cell.model in models if models else not cell.is_optional)
             and (not datasets or cell.dataset in datasets)
-            and all(values.get(key, "") in map(str.lower, _listed(wanted)) for key, wanted in only.items())
+            and all(_varied(cell).get(key) in values for key, values in wanted.items())
         )
 
     if selected := [(study, cell) for study, cell in pairs if is_wanted(cell)]:
@@ -113,12 +115,16 @@ def _selected(
     raise HedgerowError("No cell of those tables fits the choice of models, datasets and values.")
 
 
+def _varied(cell: Cell) -> dict[str, str]:
+    return {key: str(value).lower() for key, value in {**cell.settings, **cell.options}.items()}
+
+
 def _check_same_changes(records: Records, cell: Cell, changes: Mapping[str, str]) -> None:
     for run in records.of(cell):
         if run["changes"] != changes:
+            held, asked = (in_words(given) or "the paper's settings" for given in (run["changes"], changes))
             raise HedgerowError(
-                f"{records.folder.path} holds {cell.model} on {cell.dataset} with "
-                f"{in_words(run['changes']) or 'the settings of the paper'}. "
+                f"{records.folder.path} holds {cell.model} on {cell.dataset} with {held}, not with {asked}. "
                 "Give the same settings, --force to run it afresh, or another --out."
             )
 

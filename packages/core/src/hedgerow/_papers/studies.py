@@ -87,9 +87,9 @@ def studies() -> dict[str, Study]:
             ("seconds", "memory_mb"),
             seeds=1,
             axis="Width of a chain",
-            note="The time is that of the median step. The published figures are from an RTX 3060.",
+            note="Our time is 1,000 times the median of a few steps. The published figures are from an RTX 3060.",
         ),
-        "virtual-incidences": Study("HMP's virtual incidences", [*_virtual_incidences(published)], note=leak),
+        "virtual-incidences": Study("HMP's virtual incidences", [*_virtual_incidences(published)]),
         "sensitivity": Study("HMP's sensitivity to its sizes", [*_sensitivity()]),
         "hypergt-ablation": Study("HyperGT's ablation", [*_hypergt_ablation()]),
     }
@@ -117,7 +117,13 @@ def _chain_costs() -> Iterator[Cell]:
 def _virtual_incidences(published: Mapping[tuple[str, str], Mapping[str, float]]) -> Iterator[Cell]:
     kinds = {"none": (False, False), "node": (True, False), "hyperedge": (False, True), "both": (True, True)}
     for dataset in _ABLATED:
-        yield Cell("as published", dataset, "hmp", dataset, published=published["hmp", dataset])
+        yield Cell(
+            "as published",
+            dataset,
+            "hmp",
+            dataset,
+            published=published["hmp", dataset] if dataset in NODE_DATASETS else {},
+        )
         for kind, (node, hyperedge) in kinds.items():
             settings = {"virtual_node_incidences": node, "virtual_hyperedge_incidences": hyperedge}
             yield Cell(kind, dataset, "hmp", dataset, settings=settings)

@@ -103,7 +103,7 @@ class Pipeline:
         """Why it needs the whole hypergraph at once, if it does."""
         chosen, model = self.settings.training, self.network.model
         if model.hops is None or not model.steps():
-            return f"with these settings the model {chosen.model!r} needs the whole hypergraph at once"
+            return f"the model {chosen.model!r} needs the whole hypergraph at once, by design or for a setting"
         if self.network.readout.hops is None:
             return f"the readout {chosen.readout!r} does not declare its `hops`"
         for name, transform in self.step_transforms.items():

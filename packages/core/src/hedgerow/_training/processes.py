@@ -24,23 +24,18 @@ log = logging.getLogger("hedgerow")
 
 
 def resume_in_processes(folder: Path, processes: int, device: str, on_epoch: Callable[[Progress], None] | None) -> None:
-    launcher = [
-        "-m",
-        "torch.distributed.run",
-        "--standalone",
-        "--local-addr=127.0.0.1",
-        f"--nproc-per-node={processes}",
-    ]
     # -P, or a file in the user's folder could stand in for a library.
-    command = [sys.executable, "-P", *launcher, "--no-python", sys.executable, "-P", "-m", __name__]
+    torchrun = [sys.executable, "-P", "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
+    worker = ["--no-python", "--", sys.executable, "-P", "-m", __name__, str(folder.absolute()), device]
     defaults = {"OMP_NUM_THREADS": str(max(1, core_count() // processes))}
     if sys.platform == "linux":
         defaults["GLOO_SOCKET_IFNAME"] = "lo"
     errors = []
     with (
         tempfile.TemporaryFile("w+", errors="replace") as noise,
+        tempfile.TemporaryDirectory() as logs,
         subprocess.Popen(
-            [*command, str(folder.absolute()), device],
+            [*torchrun, f"--nproc-per-node={processes}", f"--log-dir={logs}", *worker],
             stdout=subprocess.PIPE,
             stderr=noise,
             text=True,
@@ -63,6 +58,7 @@ def resume_in_processes(folder: Path, processes: int, device: str, on_epoch: Cal
                 return
         finally:
             job.terminate()
+            job.communicate()
         noise.seek(0)
         output = noise.read()
     if causes := [error for error in errors if not isinstance(error, _errors.LostWorkerError)]:

@@ -104,4 +104,6 @@ def _noticing_losses() -> Iterator[None]:
     except torch.OutOfMemoryError:
         raise
     except RuntimeError as error:
-        raise LostWorkerError("Lost touch with another process of this job. Continue it with --resume.") from error
+        raise LostWorkerError(
+            "Another process of this job has ended. If it gave no error of its own, continue with --resume."
+        ) from error

@@ -34,7 +34,7 @@ def beside_published(table: Reproduction) -> Figure:
         label: handle for axes in figure.axes for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
     }
     figure.legend(legend.values(), legend.keys(), loc="outside right upper")
-    figure.suptitle(study.title)
+    figure.suptitle(study.title + " (some settings differ from the paper's)" * bool((cells["changes"] != "").any()))
     return figure
 
 
