@@ -147,6 +147,19 @@ def test_what_cannot_be_sampled_says_so(planted, toy_plugin, monkeypatch, caplog
     assert "It cannot be sampled" in caplog.text
 
 
+def test_inherited_steps_do_not_stand_for_a_new_forward(planted, toy_plugin):
+    class Twice(toy_plugin):
+        def forward(self, batch):
+            return hedgerow.States(incidence=2 * super().forward(batch).incidence)
+
+    hedgerow.register("twice", models={"twice": Twice})
+    try:
+        with pytest.raises(HedgerowError, match="inherits its `steps`"):
+            hedgerow.train(planted("node"), model="twice", batch_size=8)
+    finally:
+        hedgerow.unregister("twice")
+
+
 def test_running_out_of_memory_is_explained(planted, toy_plugin, monkeypatch):
     monkeypatch.setattr(toy_plugin, "encoded", lambda self, batch: torch.empty(2**50))
     with pytest.raises(hedgerow.OutOfMemoryError, match="smaller --batch-size"):

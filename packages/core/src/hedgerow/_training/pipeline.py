@@ -104,7 +104,9 @@ class Pipeline:
         chosen, model = self.settings.training, self.network.model
         if model.hops is None or not model.steps():
             return f"the model {chosen.model!r} needs the whole hypergraph at once, by design or for a setting"
-        if self.network.readout.hops is None:
+        if _overrides(model, "forward", since="steps"):
+            return f"the model {chosen.model!r} has its own `forward`, but inherits its `steps`"
+        if self.network.readout.hops is None or _overrides(self.network.readout, "forward", since="hops"):
             return f"the readout {chosen.readout!r} does not declare its `hops`"
         for name, transform in self.step_transforms.items():
             if type(transform).lookups is StepTransform.lookups:
@@ -225,6 +227,12 @@ class Pipeline:
         with torch.no_grad():
             outputs: Tensor = self.network(self.showing(inputs, shown))[0]
         return outputs
+
+
+def _overrides(thing: object, method: str, *, since: str) -> bool:
+    """Whether a subclass replaced the method after `since` was declared, which then may no longer be true of it."""
+    nearest = next(vars(owner) for owner in (thing, *type(thing).__mro__) if vars(owner).keys() & {method, since})
+    return since not in nearest
 
 
 def _whole(store: IncidenceStore, lookups: Lookups) -> Mapping[Level, Matrix]:
