@@ -92,6 +92,15 @@ def test_learns_labels_at_every_level(name, level):
 
 
 @EACH_MODEL
+def test_learns_from_samples_unless_it_is_global(name):
+    if name in ("hypergt", "phenomnn", "hypergcn", "legcn", "hypernd", "cegcn", "cegat", "han", "hnn"):
+        with pytest.raises(hedgerow.HedgerowError, match="needs the whole hypergraph"):
+            train(two_camps("node"), name, batch_size=28)
+    else:
+        assert train(two_camps("node"), name, batch_size=28, fanout=3, epochs=15).metrics["test"]["micro_f1"] > 0.9
+
+
+@EACH_MODEL
 def test_learns_from_membership_alone_and_predicts_new_hyperedges(name):
     data = two_camps("hyperedge", featured=None).replace("node", ids={"node": np.arange(80).astype(str).astype(object)})
     assert "node-identity" in hedgerow.find("presets", f"{name}:default")(data, "hyperedge")["transforms"]

@@ -33,6 +33,7 @@ class UniGCNII(Alternating):
     """
 
     Settings = UniGCNIISettings
+    steps = Alternating.steps  # they still hold, since `forward` only adds a loss
 
     def __init__(self, schema: Schema, settings: UniGCNIISettings | None = None) -> None:
         super().__init__(schema, settings := settings or UniGCNIISettings())
