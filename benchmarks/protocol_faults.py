@@ -1,7 +1,7 @@
 """Three things that raise published hypergraph scores without a better model. docs/reproducing.md explains them.
 
     python benchmarks/protocol_faults.py order chains noise            # lookup tables: seconds
-    python benchmarks/protocol_faults.py order chains --train          # a small HMP too: minutes
+    python benchmarks/protocol_faults.py order chains --train          # HMP too: half an hour
 
 The encoding that reads the order of the file exists in this script alone.
 """
@@ -38,7 +38,7 @@ def sorting_permutation(data: Hypergraph) -> np.ndarray:
 def with_members_shuffled(data: Hypergraph) -> Hypergraph:
     rows = np.random.default_rng(0).permutation(data.count("incidence"))
     tables = {"nodes": data.nodes, "hyperedges": data.hyperedges, "incidences": data.incidences.take(rows)}
-    return Hypergraph(data.hyperedge_index[rows], data.node_index[rows], **tables)
+    return Hypergraph(data.hyperedge_index[rows], data.node_index[rows], metadata=data.metadata, **tables)
 
 
 def lookup_accuracy(keys: list[np.ndarray], labels: np.ndarray, split: np.ndarray) -> float:
@@ -54,22 +54,31 @@ def distinct_rows(matrix: np.ndarray) -> np.ndarray:
     return pd.util.hash_pandas_object(pd.DataFrame(matrix), index=False).to_numpy()
 
 
+def encodings(data: Hypergraph) -> list[tuple[Hypergraph, np.ndarray]]:
+    shuffled = with_members_shuffled(data)
+    return [(data, true_ranks(data)), (data, sorting_permutation(data)), (shuffled, sorting_permutation(shuffled))]
+
+
+def as_published(graph: Hypergraph, encoding: np.ndarray) -> str:
+    """The paper's sizes and walk features, for 300 epochs."""
+    run = hedgerow.train(
+        graph.replace("incidence", features=encoding), preset="paper", transforms="random-walk", epochs=300
+    )
+    return f"{100 * run.metrics['test']['micro_f1']:.1f}"
+
+
 def member_order(name: str, train: bool) -> list[str]:
-    data, scores = hedgerow.load(name).in_memory(), []
-    for graph, encode in (
-        (data, true_ranks),
-        (data, sorting_permutation),
-        (with_members_shuffled(data), sorting_permutation),
-    ):
+    scores = []
+    for graph, encoding in encodings(hedgerow.load(name).in_memory()):
         sizes = graph.grouping("hyperedge").sizes[graph.hyperedge_index]
-        features = np.column_stack([np.log(sizes), encode(graph)])
+        features = np.column_stack([np.log(sizes), encoding])
         if train:
             run = hedgerow.train(graph.replace("incidence", features=features), **SMALL_HMP)
             scores.append(run.metrics["test"]["micro_f1"])
         else:
             split = hedgerow.split(graph, "incidence", "given")
             scores.append(lookup_accuracy([distinct_rows(features), sizes], graph.incidences.labels.codes, split))
-    return [name, "HMP" if train else "lookup table", *(f"{100 * score:.1f}" for score in scores)]
+    return [name, "small HMP" if train else "lookup table", *(f"{100 * score:.1f}" for score in scores)]
 
 
 def chain_splits(width: int, train: bool) -> list[str]:
@@ -84,7 +93,7 @@ def chain_splits(width: int, train: bool) -> list[str]:
             groups = data.nodes.features.reshape(chains, length + 1, width, -1).sum(2)
             seen = distinct_rows(groups[:, -4:].reshape(chains, -1)).repeat((length + 1) * width)
             scores.append(lookup_accuracy([seen], data.nodes.labels.codes, split))
-    return [str(width), "HMP" if train else "lookup table", *(f"{100 * score:.1f}" for score in scores)]
+    return [str(width), "small HMP" if train else "lookup table", *(f"{100 * score:.1f}" for score in scores)]
 
 
 def label_noise(name: str, draws: int = 100) -> list[str]:
@@ -102,7 +111,9 @@ def label_noise(name: str, draws: int = 100) -> list[str]:
 def order_rows(train: bool) -> Iterator[list[str]]:
     yield from (member_order(name, False) for name in INCIDENCE_DATASETS)
     if train:
-        yield member_order("coauth-dblp", True)
+        yield from (member_order(name, True) for name in ("coauth-dblp", "stack-biology"))
+        data = hedgerow.load("stack-biology").in_memory()
+        yield ["stack-biology", "published HMP", *(as_published(*case) for case in encodings(data))]
 
 
 def chain_rows(train: bool) -> Iterator[list[str]]:
