@@ -1,3 +1,4 @@
+import errno
 import logging
 import shutil
 import subprocess
@@ -192,6 +193,13 @@ def test_scratch_is_checked_first(monkeypatch, scratch):
     with pytest.raises(HedgerowError, match="Sorting needs"), hedgerow.scratch_folder(2**31, "Sorting"):
         pass
     assert not list(scratch.iterdir())
+
+
+def test_only_its_own_errors_are_blamed_on_scratch():
+    with pytest.raises(HedgerowError, match="HEDGEROW_SCRATCH"), hedgerow.scratch_folder(0, "Sorting"):
+        raise OSError(errno.ENOSPC, "No space left on device")
+    with pytest.raises(BrokenPipeError), hedgerow.scratch_folder(0, "Sorting"):
+        raise OSError(errno.EPIPE, "Broken pipe")
 
 
 def test_scratch_goes_after_an_error_and_after_a_kill_but_not_while_in_use(scratch):

@@ -64,6 +64,12 @@ def test_workers_share_the_budget_and_repeat_no_values(storage, tmp_path, kind):
         assert set(table["outcome"]) == {"finished"}
 
 
+def test_a_trial_that_another_worker_has_only_asked_for_is_not_listed(storage):
+    work(storage, 2)
+    running_trial(storage)
+    assert work(storage, 2)["outcome"].tolist() == ["finished"] * 2
+
+
 def test_values_repeat_once_the_space_is_used_up(storage):
     assert work(storage, 9)["layers"].nunique() == 8
 

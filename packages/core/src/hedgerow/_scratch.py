@@ -1,5 +1,6 @@
 """Disk space for work that does not fit in memory. It is checked first, and never outlives its use."""
 
+import errno
 import math
 import os
 import shutil
@@ -17,6 +18,7 @@ from ._errors import HedgerowError
 
 _PREFIX = "hedgerow-scratch-"
 _LARGEST_IN_MEMORY = 2**27
+_NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
 _ADVICE = "Free some space, or set HEDGEROW_SCRATCH to a folder on a larger disk."
 
 
@@ -66,8 +68,9 @@ def _writing_scratch(size: int, purpose: str) -> Iterator[Path]:
         check_free_space(root, size, purpose, _ADVICE)
         yield root
     except OSError as error:
-        if error.filename and root not in (Path(error.filename), *Path(error.filename).parents):
-            raise
+        is_in_scratch = error.filename and Path(error.filename).is_relative_to(root)
+        if not is_in_scratch and (error.filename or error.errno not in _NO_ROOM):
+            raise  # such as a closed pipe, in the work that the scratch is for
         raise HedgerowError(f"{purpose} cannot write in {root}: {error.strerror or error}. {_ADVICE}") from error
 
 

@@ -46,6 +46,12 @@ def _counts(trial: FrozenTrial) -> bool:
     return trial.state in (TrialState.COMPLETE, TrialState.PRUNED, TrialState.RUNNING)
 
 
+def _has_a_place(trial: FrozenTrial) -> bool:
+    """Not if it lost the race for one, or another worker is still finding out whether it has."""
+    is_waiting = trial.state == TrialState.RUNNING and "values" not in trial.user_attrs
+    return not is_waiting and _outcome(trial) != _SURPLUS
+
+
 def is_starting(trial: FrozenTrial) -> bool:
     """Whether it has the starting settings."""
     return bool(trial.user_attrs.get("values") == {})
@@ -110,7 +116,7 @@ class Search:
                 *(trial.params.get(key, self.definition.get(key)) for key in self.space),
             ]
             for trial in self.study.trials
-            if _outcome(trial) != _SURPLUS
+            if _has_a_place(trial)
         ]
         return pd.DataFrame(rows, columns=["trial", "outcome", "score", "seconds", *self.space])
 
