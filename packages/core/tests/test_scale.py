@@ -124,6 +124,14 @@ def test_the_plan_follows_the_memory_and_is_said(planted, caplog, memory_gb, sai
     assert bool(run.settings["batch_size"]) == ("sampled" in said)
 
 
+def test_a_tied_model_refuses_new_items_layer_by_layer_too(planted, in_parts):
+    run = hedgerow.train(planted("node"), model="toy", epochs=1)
+    in_parts(run)
+    run.network.model.tied = True
+    with pytest.raises(HedgerowError, match="tied to the hypergraph"):
+        run.predict(planted("node", hyperedges=5, seed=1))
+
+
 def test_batch_size_overrides_the_plan(planted):
     assert hedgerow.train(planted("node"), model="toy", epochs=1, memory_gb=1e-4, batch_size=0).settings["fanout"] == ()
 

@@ -44,6 +44,7 @@ class Forward:
     def __init__(
         self, pipeline: Pipeline, store: IncidenceStore, device: torch.device, lookups: Lookups | None = None
     ) -> None:
+        pipeline.check_is_not_tied(store)
         self.pipeline, self.store, self.device = pipeline, store, device
         self.network = pipeline.network.to(device).eval()
         self.lookups = pipeline.lookups(store) if lookups is None else lookups

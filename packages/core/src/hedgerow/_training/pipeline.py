@@ -170,10 +170,10 @@ class Pipeline:
 
     def check_can_take(self, store: IncidenceStore) -> None:
         """Refuse what could never be predicted on."""
-        self._check_is_not_tied(store)
+        self.check_is_not_tied(store)
         miniature(store, self.lookups(store))
 
-    def _check_is_not_tied(self, store: IncidenceStore) -> None:
+    def check_is_not_tied(self, store: IncidenceStore) -> None:
         model = self.network.model
         if model.tied and any(store.count(side) != self.schema.counts[side] for side in ("node", "hyperedge")):
             raise HedgerowError(
@@ -182,7 +182,7 @@ class Pipeline:
             )
 
     def inputs(self, store: IncidenceStore, device: torch.device, lookups: Lookups | None = None) -> Inputs:
-        self._check_is_not_tied(store)
+        self.check_is_not_tied(store)
         model = self.network.model
         batch = Batch.of(
             store,
