@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from hedgerow import (
+    OPPOSITE,
     SIDES,
     Batch,
     Dropout,
@@ -143,7 +144,7 @@ class IncidenceEncoding(nn.Module):
     def __init__(self, schema: Schema, side: Side, width: int) -> None:
         super().__init__()
         self.side = side
-        self.across: Side = "hyperedge" if side == "node" else "node"
+        self.across = OPPOSITE[side]
         rows = schema.counts[self.across]
         bound = max(rows, 1) ** -0.5
         self.weight = nn.Parameter(torch.empty(rows, width).uniform_(-bound, bound))

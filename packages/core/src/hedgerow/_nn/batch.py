@@ -173,14 +173,12 @@ class Batch:
             return self.read
         if self.seeds is None:  # in a whole hypergraph that is nearly all
             return None
+        return self.by_node.cached(("needed", self.read, hops), lambda: self.around(self.needed(hops - 1)))
 
-        def one_hop_further() -> Tensor:
-            rows, is_near = self.needed(hops - 1), torch.zeros_like(self.by_node.index, dtype=torch.bool)
-            for segments in (self.by_node, self.by_hyperedge):
-                is_near |= segments.holding(rows).index_select(0, segments.index)
-            return is_near.nonzero()[:, 0]
-
-        return self.by_node.cached(("needed", self.read, hops), one_hop_further)
+    def around(self, rows: range | Tensor | None) -> Tensor:
+        """The incidence rows that share a node or a hyperedge with one of these."""
+        by_node, by_hyperedge = (self.by(side).holding(rows).index_select(0, self.by(side).index) for side in SIDES)
+        return (by_node | by_hyperedge).nonzero()[:, 0]
 
     def dense(self, level: Level) -> Tensor:
         features = self.features[level]

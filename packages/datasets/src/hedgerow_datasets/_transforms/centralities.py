@@ -6,7 +6,7 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow import Grouping, HedgerowError, IncidenceStore, Indices, Level, Matrix, Side, Transform, chunks
+from hedgerow import OPPOSITE, Grouping, HedgerowError, IncidenceStore, Indices, Level, Matrix, Side, Transform, chunks
 
 from .._cache import cached_if_large
 from .._matrix import to_scipy
@@ -145,7 +145,7 @@ def _coreness(store: IncidenceStore) -> NDArray[np.int64]:
 
 def _neighbours(store: IncidenceStore, side: Side, rows: Indices) -> Iterator[Indices]:
     """The hyperedges of some nodes, or the members of some hyperedges, a stretch at a time."""
-    grouping, other = store.grouping(side), store.index("hyperedge" if side == "node" else "node")
+    grouping, other = store.grouping(side), store.index(OPPOSITE[side])
     outline = Grouping(rows[:0], np.concatenate([[0], np.cumsum(grouping.sizes_of(rows))]))  # offsets alone
     for stretch in outline.stretches():
         yield other[grouping.take(rows[stretch.start : stretch.stop]).order]

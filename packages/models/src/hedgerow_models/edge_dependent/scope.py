@@ -6,7 +6,7 @@ import attrs
 import torch
 from torch import Tensor
 
-from hedgerow import OPPOSITE, SIDES, Batch, Level, Segments, Side
+from hedgerow import OPPOSITE, Batch, Level, Segments, Side
 
 
 @attrs.define(eq=False)
@@ -35,8 +35,7 @@ class Scope:
         if level != "incidence":
             near = (batch.by(level).index < batch.seeds).nonzero()[:, 0]
         for _ in range(later_hops):
-            by_node, by_hyperedge = (batch.by(at).holding(near)[batch.by(at).index] for at in SIDES)
-            near = (by_node | by_hyperedge).nonzero()[:, 0]
+            near = batch.around(near)
         is_kept = own.holding(near)
         if side == level:  # a seed may be empty
             is_kept[: batch.seeds] = True
