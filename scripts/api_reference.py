@@ -18,7 +18,10 @@ The layers of `hedgerow_exchangers` are in [Layers](layers.md), and the converte
 SECTIONS = {
     "Training and runs": ("_training.train", "_runs.", "_training.trainer", "_training.tensorboard", "_launch"),
     "Experiments": ("_experiments.", "_papers.", "_reports.", "figures."),
-    "Data": ("_data.formats", "_data.describe", "_data.store", "_data.table", "_data.splits", "_data.hashing"),
+    "Data": (
+        *("_data.formats", "_data.describe", "_data.store", "_data.table", "_data.splits", "_data.hashing"),
+        *("_data.spellings", "_data.frames"),
+    ),
     "Models and batches": ("_nn.", "_sampling.", "_training.settings"),
     "Plugins": ("_plugins", "_data.transform", "_training.known_labels", "_tasks.", "testing"),
     "Files and errors": ("_files", "_scratch", "_data.chunks", "_errors"),

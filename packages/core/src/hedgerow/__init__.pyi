@@ -7,6 +7,8 @@ from ._data.formats import load as load
 from ._data.formats import save as save
 from ._data.hashing import id_hashes as id_hashes
 from ._data.hashing import scramble as scramble
+from ._data.spellings import Respellings as Respellings
+from ._data.spellings import respellings as respellings
 from ._data.splits import split as split
 from ._data.store import OPPOSITE as OPPOSITE
 from ._data.store import SIDES as SIDES
