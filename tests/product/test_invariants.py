@@ -54,10 +54,12 @@ def test_inputs_are_left_as_they_were(tables):
 def test_new_accounts_and_categories_come_with_their_table(demo):
     new = pd.DataFrame({"ticket": ["T-1", "N", "N", "N"], "account": ["007", "007", "-5", "user-000"]})
     accounts = pd.DataFrame({"account": ["007", "-5"], "team": ["manager", "never seen"], "years": [3.0, None]})
-    frame = hedgerow.open_run("run").predict(new, nodes=accounts)
+    run = hedgerow.open_run("run")
+    frame = run.predict(new, nodes=accounts)
     assert frame[["ticket", "account"]].to_numpy().tolist() == new.to_numpy().tolist()
-    assert frame["prediction"][0] == "watcher"
     assert frame["probability"].between(0.25, 1).all()
+    customers = run.predict(new, nodes=accounts.assign(team="customer"))
+    assert (frame["probability"] != customers["probability"]).all()
 
 
 def test_hyperedges_without_a_key_are_not_taken_for_the_historys():
@@ -94,10 +96,11 @@ def test_two_open_runs_do_not_lose_each_others_appends(demo):
 
 
 @pytest.mark.parametrize("model", ["allset-transformer", "hypergt"])
-def test_hyperedge_prediction_needs_no_node_features(tables, model):
-    data = hedgerow.load(tables[0], hyperedge="ticket", node="account")
-    run = hedgerow.train(data, task="hyperedge-prediction", model=model, epochs=2)
-    assert 0 < run.metrics["test"]["auroc"] < 1
+def test_hyperedge_prediction_needs_no_node_features(model):
+    random = np.random.default_rng(0)
+    teams = [set(10 * (number % 12) + random.choice(10, 4, replace=False)) for number in range(300)]
+    run = hedgerow.train(teams, task="hyperedge-prediction", model=model, epochs=30)
+    assert run.metrics["test"]["auroc"] > 0.9
 
 
 def test_a_report_on_a_single_test_item(tmp_path):

@@ -73,3 +73,11 @@ def test_the_timed_models_have_about_50_000_weights(cell):
     data = hedgerow.load("hyperchains", length=10, chains=4)
     run = hedgerow.train(data, model=cell.model, preset="paper", settings=cell.settings, epochs=1)
     assert 45_000 < sum(weight.numel() for weight in run.network.parameters()) < 56_000
+
+
+@pytest.mark.parametrize("name", ["nodes.csv", "nodes.md", "nodes.pdf"])
+def test_a_users_file_is_not_replaced(tmp_path, name):
+    (tmp_path / name).write_text("node,team")
+    with pytest.raises(hedgerow.HedgerowError, match=f"{name}. Pass --force"):
+        hedgerow.reproduce("nodes", out=tmp_path, seeds=0)
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [(name, "node,team")]

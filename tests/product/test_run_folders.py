@@ -6,7 +6,9 @@ import resource
 import shutil
 import signal
 import subprocess
+import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -122,3 +124,103 @@ def test_a_run_from_a_newer_version_is_refused(demo):
     path.write_text(json.dumps({**json.loads(path.read_text()), "format_version": 99}))
     with pytest.raises(hedgerow.HedgerowError, match="Upgrade"):
         hedgerow.open_run("run")
+
+
+def test_force_keeps_the_old_run_until_the_new_one_has_finished(data):
+    def stop(progress):
+        raise KeyboardInterrupt
+
+    old = hedgerow.open_run("run")
+    old.append("next-week-roles.csv")
+    expected = old.predict("next-week.csv")
+    with pytest.raises(hedgerow.DivergedError):
+        hedgerow.train(data, out="run", force=True, lr=1e30, optimizer="adam", epochs=5)
+    assert hedgerow.resume("run").metrics == old.metrics
+    with pytest.raises(KeyboardInterrupt):
+        hedgerow.train(data, out="run", force=True, epochs=3, on_epoch=stop, **SMALL)
+    assert hedgerow.open_run("run").predict("next-week.csv").equals(expected)
+    assert hedgerow.resume("run").metrics["epochs"] == hedgerow.open_run("run").metrics["epochs"] == 3
+    assert not [*Path("run").glob(".*"), *Path("run").glob("appended*")]
+    with pytest.raises(hedgerow.HedgerowError, match="trained anew"):
+        old.append("next-week-roles.csv")
+
+
+@pytest.mark.parametrize("force", [False, True])
+def test_a_folder_is_reserved_before_anything_is_read(data, force):
+    def slowly():
+        with pytest.raises(hedgerow.HedgerowError, match="Another process is at work"):
+            hedgerow.train(data, out="shared", epochs=1, force=force)
+        return data
+
+    hedgerow.register("slow", datasets={"slow": slowly})
+    try:
+        with ThreadPoolExecutor(1) as pool:
+            assert pool.submit(hedgerow.train, "slow", out="shared", epochs=2).result().metrics["epochs"] == 2
+    finally:
+        hedgerow.unregister("slow")
+
+
+def test_a_mistake_leaves_no_folder(data):
+    with pytest.raises(hedgerow.HedgerowError, match="no setting"):
+        hedgerow.train(data, out="new", epocs=1)
+    assert not Path("new").exists()
+
+
+@pytest.mark.parametrize("name", ["appended.h5", "data.h5", "weights.safetensors", "run.json", "history.csv"])
+def test_a_run_follows_no_link(demo, name):
+    shutil.copy(Path("run", name.replace("appended", "data")), "private")
+    Path("run", name).unlink(missing_ok=True)
+    Path("run", name).symlink_to("../private")
+    with pytest.raises(hedgerow.HedgerowError, match=f"{name} is a link"):
+        hedgerow.open_run("run")
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "blamed"),
+    [
+        ("run.json", lambda _: '{"format_version": 1}', "run.json"),
+        ("run.json", lambda _: '{"format_version": 1, "settings": {}}', "run.json"),
+        ("run.json", lambda _: "[1]", "run.json"),
+        ("run.json", lambda text: text.replace('"layers": 2', '"layers": 3'), "weights.safetensors"),
+        ("run.json", lambda text: text.replace('"sizes"', '"sizes", "node-identity"'), "fitted.safetensors"),
+        ("history.csv", lambda _: "", "history.csv"),
+        ("history.csv", lambda text: text.replace("\n2,", "\ntwo,"), "history.csv"),
+        ("metrics.json", lambda _: "{}", "metrics.json"),
+    ],
+)
+def test_files_that_do_not_fit_together_are_named(demo, name, change, blamed):
+    path = Path("run", name)
+    path.write_text(change(path.read_text()))
+    with pytest.raises(hedgerow.HedgerowError, match=f"{blamed} is missing or damaged"):
+        hedgerow.open_run("run")
+
+
+@pytest.mark.parametrize("name", ["data.h5", "appended.h5"])
+def test_the_store_of_another_run_is_refused(demo, name):
+    hedgerow.save(hedgerow.load("next-week-roles.csv", **COLUMNS), Path("run", name), force=True)
+    with pytest.raises(hedgerow.HedgerowError, match=f"{name} is missing or damaged"):
+        hedgerow.open_run("run")
+
+
+def test_the_next_write_removes_what_a_killed_one_left_but_not_what_is_in_use(demo, cli):
+    killed = (
+        "import hedgerow, os\nwith hedgerow.atomic_write('run/x') as f: f.write_text('rows'); os.kill(os.getpid(), 9)"
+    )
+    subprocess.run([sys.executable, "-c", killed], check=False)
+    (left,) = Path("run").glob(".partial*")
+    with hedgerow.atomic_write("run/notes.txt") as notes:
+        assert not left.exists()
+        cli("append run next-week-roles.csv")
+        notes.write_text("mine")
+    assert not list(Path("run").glob(".partial*"))
+
+
+def test_the_slower_of_two_writers_replaces_nothing(tmp_path):
+    def write_both():
+        with hedgerow.atomic_write(tmp_path / "out") as slower:
+            slower.write_text("slower")
+            (tmp_path / "out").write_text("quicker")
+
+    with pytest.raises(hedgerow.HedgerowError, match="already exists"):
+        write_both()
+    assert (tmp_path / "out").read_text() == "quicker"

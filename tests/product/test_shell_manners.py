@@ -34,7 +34,9 @@ def test_a_mistake_names_its_fix_and_writes_nothing(cli, arguments, fix):
 def test_a_terminal_gets_neither_formulas_nor_control_characters(program):
     Path("awkward.csv").write_text(AWKWARD_WEEK)
     screen, terminal = pty.openpty()
-    subprocess.run([program, "predict", "run", "awkward.csv"], stdout=terminal, check=True)
+    subprocess.run(
+        [program, "predict", "run", "awkward.csv", "--ignore=team", "--ignore=years"], stdout=terminal, check=True
+    )
     shown = os.read(screen, 4096).decode()
     os.close(screen)
     os.close(terminal)
@@ -61,3 +63,13 @@ def test_ctrl_c_gives_a_command_that_finishes_the_run(program, cli):
     assert "Resuming after epoch" in cli(advice.partition("Continue with: hedgerow ")[2]).stderr
     unbroken, resumed = (json.loads(Path(run, "metrics.json").read_text()) for run in ("run", "long"))
     assert resumed["test"] == unbroken["test"]
+
+
+@pytest.mark.parametrize("command", ["predict run", "evaluate run next-week-roles.csv", "info run/data.h5", "plugins"])
+def test_a_full_disk_behind_stdout_is_named(demo, program, command):
+    with Path("/dev/full").open("w") as full:
+        result = subprocess.run(
+            [program, *command.split()], stdout=full, stderr=subprocess.PIPE, text=True, check=False
+        )
+    assert result.returncode == 2
+    assert result.stderr.endswith("Error: Cannot write to stdout: No space left on device.\n")

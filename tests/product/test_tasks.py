@@ -84,7 +84,9 @@ def test_other_candidates_and_their_strangers_change_no_score(crews, model):
     run = hedgerow.train(hedgerow.load(rows, nodes=people), **PREDICTION, model=model, epochs=5)
     crowd = ",".join(f"stranger{i}" for i in range(500))
     candidates = pd.DataFrame({"hyperedge": list("abc"), "people": ["1,2,3", "1,new", crowd]})
-    together, without = (run.predict(table, members="people")["probability"] for table in (candidates, candidates[:2]))
+    together, without = (
+        run.predict(table, members="people", ignore=["a", "b"])["probability"] for table in (candidates, candidates[:2])
+    )
     assert together[:2].tolist() == pytest.approx(without.tolist(), abs=1e-6)
 
 

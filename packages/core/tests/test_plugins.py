@@ -118,3 +118,39 @@ def test_check_model_passes_a_sound_model_and_catches_one_that_reads_positions(t
     check_model(toy_plugin)
     with pytest.raises(AssertionError, match="Shuffling"):
         check_model(Positional)
+
+
+class Amount(hedgerow.Task):
+    level, selection, outputs = "node", "negative_error", 1
+
+    def fit(self, labels):
+        pass
+
+    def targets(self, labels):
+        return torch.tensor(labels.texts().astype("float32"))
+
+    def loss(self, outputs, targets):
+        return (outputs[:, 0] - targets).square().mean()
+
+    def metrics(self, outputs, targets):
+        return {"negative_error": -float((outputs[:, 0] - targets).abs().mean())}
+
+    def predictions(self, outputs, **options):
+        return {"prediction": outputs[:, 0].numpy()}
+
+
+def test_a_task_trains_without_labels_as_inputs_or_is_told_what_it_lacks(planted):
+    lacking = type("Lacking", (Amount,), {"loss": hedgerow.Task.loss})
+    preset = {"labels": lambda store, level: {"transforms": ("sizes", "known-labels"), "lr": 0.03, "epochs": 30}}
+    hedgerow.register("amounts", tasks={"amount": Amount, "lacking": lacking}, presets=preset)
+    data = planted("node").replace("node", labels=[0, 2] * 60)
+    try:
+        run = hedgerow.train(data, model="toy", task="amount", preset="labels")
+        assert run.settings["transforms"] == ("sizes",)
+        assert run.scores()["negative_error"] > -0.5 > run.scores().constant["negative_error"]
+        with pytest.raises(hedgerow.HedgerowError, match="lacks `as_inputs`"):
+            hedgerow.train(data, model="toy", task="amount", transforms="known-labels")
+        with pytest.raises(hedgerow.PluginError, match="lacks loss"):
+            hedgerow.train(data, model="toy", task="lacking")
+    finally:
+        hedgerow.unregister("amounts")

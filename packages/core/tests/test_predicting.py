@@ -3,7 +3,11 @@ import pytest
 
 import hedgerow
 from hedgerow import Categorical, HedgerowError, Hypergraph, Table
-from hedgerow._data.join import join
+from hedgerow._runs.new_data import NewData
+
+
+def join(history, new, known_hyperedges=None):
+    return NewData(new, (), known_hyperedges).joined_to(history)
 
 
 def table(*rows, **columns):
@@ -86,7 +90,7 @@ def test_evaluate_hides_the_labels_that_it_scores(run):
 @pytest.mark.parametrize(("level", "ids"), [("node", ["person"]), ("hyperedge", ["team"]), (None, ["team", "person"])])
 def test_embeds_at_any_level(run, level, ids):
     frame = run.embed(level=level)
-    assert list(frame) == [*ids, *(f"embedding_{i}" for i in range(16))]
+    assert list(frame) == [*ids, *(f"embedding_{i}" for i in range(16)), *["split"] * (level != "node")]
     assert len(frame) == run.data.count(level or "incidence")
 
 

@@ -219,3 +219,10 @@ def test_scratch_goes_after_an_error_and_after_a_kill_but_not_while_in_use(scrat
         assert not abandoned.exists()
         raise KeyError
     assert not list(scratch.iterdir())
+
+
+def test_a_small_lack_of_space_is_given_in_its_own_unit(tmp_path, monkeypatch):
+    usage = shutil.disk_usage(tmp_path)._replace(free=2048)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
+    with pytest.raises(hedgerow.HedgerowError, match=r"about 3\.0 MB .* 2\.0 kB free"):
+        hedgerow.check_free_space(tmp_path, 3 * 2**20, "Writing")

@@ -28,7 +28,10 @@ def storage():
     return optuna.storages.InMemoryStorage()
 
 
-def work(place, trials, objective=lambda values, _: 0.5, start=START):
+def work(place, trials, score=lambda values, _: 0.5, start=START):
+    def objective(values, on_epoch):
+        return score(values, on_epoch), None
+
     with opening(place) as storage:
         search = Search(storage, "s", read_space({"layers": "1..8"}, start), start, objective, math.inf, trials)
         with search.workers.present():

@@ -51,3 +51,20 @@ def test_labels_at_several_levels_need_a_task(planted):
     with pytest.raises(HedgerowError, match="--task"):
         hedgerow.train(data, model="toy")
     assert hedgerow.train(data, model="toy", task="hyperedge", epochs=1).level == "hyperedge"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x = " + "[" * 5000 + "]" * 5000,
+        "[" + "a." * 3000 + "a]\nb = 1",
+        "model = ['toy']",
+        "transforms = [['sizes']]",
+        "[[shares]]\na = 1",
+    ],
+    ids=range(5),
+)
+def test_a_nested_config_is_one_error(planted, tmp_path, text):
+    (tmp_path / "config.toml").write_text(text)
+    with pytest.raises(hedgerow.HedgerowError):
+        hedgerow.train(planted("node"), config=tmp_path / "config.toml", **{} if "model" in text else {"model": "toy"})

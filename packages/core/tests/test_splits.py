@@ -94,3 +94,8 @@ def test_hyperedges_without_ids_are_split_by_their_members(planted, shuffle):
     data = planted("hyperedge").replace("hyperedge", ids={})
     shuffled, order = shuffle(data)
     assert (hedgerow.split(shuffled, "hyperedge") == hedgerow.split(data, "hyperedge")[order["hyperedge"]]).all()
+
+
+def test_amounts_are_not_taken_for_strata(planted):
+    with pytest.raises(hedgerow.HedgerowError, match="most labels occur once"):
+        hedgerow.split(planted("node").replace("node", labels=np.arange(120) / 7), "node", "stratified")

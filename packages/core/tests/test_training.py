@@ -1,4 +1,5 @@
 import numpy as np
+import psutil
 import pytest
 import torch
 
@@ -141,3 +142,17 @@ def test_masking_imitates_the_datas_blanks(planted, partly_labelled):
     hidden_per_hyperedge = masker.draw()[-480:].view(120, 4).sum(1)
     assert bool(((hidden_per_hyperedge > 0) & (hidden_per_hyperedge < 4)).any()) == partly_labelled
     assert (hidden_per_hyperedge == 4).any()
+
+
+def test_seeding_the_cpu_leaves_gpus_alone(planted, monkeypatch):
+    seeds = []
+    monkeypatch.setattr(torch.cuda, "manual_seed_all", seeds.append)
+    hedgerow.train(planted("node"), **WITH_LABELS, epochs=2, batch_size=16)
+    assert not seeds
+
+
+def test_the_memory_that_happens_to_be_free_changes_no_result(planted, monkeypatch):
+    expected = hedgerow.train(planted("node"), **WITH_LABELS, epochs=2)
+    scarce = psutil.virtual_memory()._replace(available=200_000)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: scarce)
+    assert torch.equal(weights(hedgerow.train(planted("node"), **WITH_LABELS, epochs=2)), weights(expected))

@@ -1,5 +1,6 @@
 import itertools
 import json
+import sqlite3
 import tomllib
 
 import numpy as np
@@ -263,3 +264,17 @@ def test_under_torchrun_each_trial_trains_alone(tune, monkeypatch):
     assert "devices" not in tomllib.loads(tune(trials=1).config.read_text())
     with pytest.raises(hedgerow.HedgerowError, match="discard each other's"):
         tune(trials=1, force=True)
+
+
+def test_a_full_disk_is_not_answered_with_force(tune, monkeypatch):
+    connect = sqlite3.connect
+
+    def tiny(*arguments, **keywords):
+        database = connect(*arguments, **keywords)
+        database.execute("PRAGMA max_page_count = 2")
+        return database
+
+    monkeypatch.setattr(sqlite3, "connect", tiny)
+    with pytest.raises(hedgerow.HedgerowError, match=r"disk is full.*Free some space") as caught:
+        tune(trials=1)
+    assert "--force" not in str(caught.value)

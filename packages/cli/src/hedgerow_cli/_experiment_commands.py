@@ -14,7 +14,7 @@ import hedgerow
 
 from ._data_commands import load_with_notes
 from ._options import Data, DataOptions, Device, Force, RunPath, assignments, reads_data
-from ._terminal import in_words, print_rows, say
+from ._terminal import in_words, print_lines, print_rows, say
 from ._training_commands import Config, Epochs, Exchanger, Model, Preset, Seed, Settings, Split, Task
 
 commands = typer.Typer()
@@ -91,6 +91,8 @@ def tune(
             ("best", in_words(found.values) or "the starting settings"),
         ]
     )
+    if found.scores:
+        print_lines([f"best trial: valid {found.scores.in_words(found.metric)}"])
     options = ", with the same data options" if any(value is not None for value in data_options.values()) else ""
     say(f"Train it{options}: hedgerow train {quote(data)} --config {quote(str(found.config))}")
 
@@ -140,7 +142,7 @@ def compare(
             split=split,
             device=device,
         )
-    typer.echo(comparison.markdown(), nl=False)
+    print_lines(comparison.markdown().splitlines())
     say(f"Wrote comparison.md, comparison.csv, comparison.tex and runs.csv in {out}.")
 
 
@@ -165,7 +167,9 @@ def reproduce(
     epochs: Epochs = None,
     device: Device = None,
     settings: Settings = None,
-    force: Annotated[bool, typer.Option("--force", help="Discard the chosen cells' earlier runs.")] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Discard the cells' earlier runs, and files in the way.")
+    ] = False,
 ) -> None:
     """Run the papers' experiments, and print the published figures beside ours.
 
@@ -185,7 +189,7 @@ def reproduce(
             epochs=epochs,
             device=device,
         )
-    typer.echo("\n".join(table.markdown() for table in found.values()), nl=False)
+    print_lines("\n".join(table.markdown() for table in found.values()).splitlines())
     say(f"Wrote the whole of each table in {out}.")
 
 

@@ -12,7 +12,7 @@ import typer
 import hedgerow
 
 from ._options import AsJson, Data, DataOptions, Device, Force, RunPath, reads_data
-from ._terminal import in_words, print_json, print_rows, printable, say, stdout
+from ._terminal import print_json, print_lines, printing, say, stdout
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,6 +21,11 @@ commands = typer.Typer()
 
 _NewData = Annotated[str | None, typer.Argument(metavar="DATA", help="New data. By default, the run's own.")]
 _Memory = Annotated[float | None, typer.Option(metavar="N", help="The memory to keep within. 0 is what is free.")]
+_KnownHyperedges = Annotated[
+    Literal["extend", "new"] | None,
+    typer.Option(help="Whether hyperedges under known ids extend the old ones, or are new because ids start again."),
+]
+_Verbatim = Annotated[bool, typer.Option("--verbatim", help="Write CSV cells exactly, even spreadsheet formulas.")]
 _Out = Annotated[Path | None, typer.Option(metavar="FILE", help="A .csv or .parquet file. By default, CSV on stdout.")]
 
 
@@ -33,6 +38,8 @@ def predict(
     top_k: Annotated[int, typer.Option(metavar="K", min=1, help="Give the K likeliest classes.")] = 1,
     all_probabilities: Annotated[bool, typer.Option("--all-probabilities", help="Add a column per class.")] = False,
     unlabelled_only: Annotated[bool, typer.Option("--unlabelled-only", help="Leave out labelled rows.")] = False,
+    known_hyperedges: _KnownHyperedges = None,
+    verbatim: _Verbatim = False,
     device: Device = None,
     memory_gb: _Memory = None,
     force: Force = False,
@@ -43,9 +50,14 @@ def predict(
     if out:
         hedgerow.refuse_to_overwrite(out, force)
     predictions = _open(run, device, memory_gb).predict_in_chunks(
-        data, top_k=top_k, all_probabilities=all_probabilities, unlabelled_only=unlabelled_only, **data_options
+        data,
+        top_k=top_k,
+        all_probabilities=all_probabilities,
+        unlabelled_only=unlabelled_only,
+        known_hyperedges=known_hyperedges,
+        **data_options,
     )
-    _write(predictions, out, force)
+    _write(predictions, out, force, verbatim)
 
 
 @commands.command()
@@ -54,17 +66,18 @@ def evaluate(
     run: RunPath,
     data: Data,
     as_json: AsJson = False,
+    known_hyperedges: _KnownHyperedges = None,
     device: Device = None,
     memory_gb: _Memory = None,
     *,
     data_options: DataOptions,
 ) -> None:
     """Score a run on other labelled data."""
-    scores = _open(run, device, memory_gb).evaluate(data, **data_options)
+    scores = _open(run, device, memory_gb).evaluate(data, known_hyperedges=known_hyperedges, **data_options)
     if as_json:
-        print_json(scores)
+        print_json(scores | scores.details())
     else:
-        print_rows((name, in_words(score)) for name, score in scores.items())
+        print_lines(map(scores.in_words, scores))
 
 
 @commands.command()
@@ -76,6 +89,8 @@ def embed(
     level: Annotated[
         Literal["node", "hyperedge", "incidence"] | None, typer.Option(help="By default, the labelled level.")
     ] = None,
+    known_hyperedges: _KnownHyperedges = None,
+    verbatim: _Verbatim = False,
     device: Device = None,
     memory_gb: _Memory = None,
     force: Force = False,
@@ -85,14 +100,17 @@ def embed(
     """Write a vector for each node, hyperedge or incidence."""
     if out:
         hedgerow.refuse_to_overwrite(out, force)
-    _write(_open(run, device, memory_gb).embed_in_chunks(data, level=level, **data_options), out, force)
+    vectors = _open(run, device, memory_gb).embed_in_chunks(
+        data, level=level, known_hyperedges=known_hyperedges, **data_options
+    )
+    _write(vectors, out, force, verbatim)
 
 
 @commands.command()
 @reads_data
-def append(run: RunPath, data: Data, *, data_options: DataOptions) -> None:
+def append(run: RunPath, data: Data, known_hyperedges: _KnownHyperedges = None, *, data_options: DataOptions) -> None:
     """Add rows and labels to a run's history, without retraining."""
-    added = _open(run, "cpu").append(data, **data_options)
+    added = _open(run, "cpu").append(data, known_hyperedges=known_hyperedges, **data_options)
     say(f"Added to {run}: {', '.join(f'{count:,} {what}' for what, count in added.items())}.")
 
 
@@ -100,7 +118,7 @@ def _open(run: Path, device: str | None, memory_gb: float | None = None) -> hedg
     return hedgerow.open_run(run, device=device or "auto", memory_gb=memory_gb)
 
 
-def _write(frames: Iterator[pd.DataFrame], out: Path | None, force: bool) -> None:
+def _write(frames: Iterator[pd.DataFrame], out: Path | None, force: bool, verbatim: bool) -> None:
     sizes = []
 
     def counted(frame: pd.DataFrame) -> pd.DataFrame:
@@ -108,18 +126,17 @@ def _write(frames: Iterator[pd.DataFrame], out: Path | None, force: bool) -> Non
         return frame
 
     if out:
-        hedgerow.save(map(counted, frames), out, force=force)
+        hedgerow.save(map(counted, frames), out, force=force, verbatim=verbatim)
         say(f"Wrote {sum(sizes):,} rows to {out}.")
         return
     # Through a file, so that the writer and its escaping of formulas are those of --out.
     with hedgerow.scratch_folder(0, "Printing the table") as folder:
         path = folder / "stdout.csv"
-        hedgerow.save(frames, path)
+        hedgerow.save(frames, path, verbatim=verbatim)
         if stdout.file.isatty():
             with path.open(encoding="utf-8") as lines:
-                for line in lines:
-                    typer.echo(printable(line.removesuffix("\n")))
+                print_lines(line.removesuffix("\n") for line in lines)
         else:
-            with path.open("rb") as written:
+            with path.open("rb") as written, printing():
                 shutil.copyfileobj(written, stream := typer.get_binary_stream("stdout"))
-            stream.flush()  # here, where Typer ends quietly on a closed pipe
+                stream.flush()  # here, where Typer ends quietly on a closed pipe

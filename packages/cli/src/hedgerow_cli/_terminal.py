@@ -2,7 +2,9 @@
 
 import json
 import logging
+import os
 import re
+import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -10,6 +12,8 @@ from typing import Any
 import typer
 from rich.console import Console
 from rich.table import Table
+
+import hedgerow
 
 stdout = Console(markup=False, emoji=False, highlight=False)
 stderr = Console(markup=False, emoji=False, highlight=False, stderr=True)
@@ -28,7 +32,27 @@ def say(message: str, *, style: str | None = None) -> None:
 
 
 def print_json(content: Mapping[str, Any]) -> None:
-    typer.echo(json.dumps(content, indent=2))
+    """Numbers that are not finite become null, since JSON has no word for them."""
+    finite = json.loads(json.dumps(content), parse_constant=lambda _: None)
+    print_lines(json.dumps(finite, indent=2).splitlines())
+
+
+def print_lines(lines: Iterable[str]) -> None:
+    with printing():
+        for line in () if stdout.quiet else lines:
+            typer.echo(printable(line))
+
+
+@contextmanager
+def printing() -> Iterator[None]:
+    """Give a failure to write the results as a message. Typer ends quietly on a closed pipe."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would try again at exit
+        raise hedgerow.HedgerowError(f"Cannot write to stdout: {error.strerror or error}.") from error
 
 
 def print_rows(rows: Iterable[Sequence[str]]) -> None:
@@ -37,7 +61,8 @@ def print_rows(rows: Iterable[Sequence[str]]) -> None:
         table.add_row(*map(printable, row))
     for column in table.columns:
         column.overflow = "fold"
-    stdout.print(table)
+    with printing():
+        stdout.print(table)
 
 
 def in_words(value: Any) -> str:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import itertools
 import re
 import shlex
-from collections.abc import Callable
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -16,7 +16,7 @@ import hedgerow
 
 from ._data_commands import load_with_notes
 from ._options import DATA_HELP, DataOptions, Device, Force, assignments, reads_data
-from ._terminal import in_words, print_rows, say
+from ._terminal import print_lines, say
 
 commands = typer.Typer()
 
@@ -92,22 +92,36 @@ def train(
 
     given, overrides = assignments("--set", settings), {**overrides, "device": device, "devices": devices}
     store = load_with_notes(data, data_options)
-    folder = out or _fresh_folder(data)
-    if not out:
-        say(f"Saving the run in {folder}. Choose another folder with --out.")
-    _follow(
-        folder,
-        tensorboard,
-        lambda on_epoch: hedgerow.train(
-            store, out=folder, force=force, config=config, settings=given, on_epoch=on_epoch, **overrides
-        ),
-    )
+    with nullcontext(out) if out else _fresh_folder(data) as folder:
+        _follow(
+            folder,
+            tensorboard,
+            lambda on_epoch: hedgerow.train(
+                store, out=folder, force=force, config=config, settings=given, on_epoch=on_epoch, **overrides
+            ),
+        )
 
 
-def _fresh_folder(data: str) -> Path:
+@contextmanager
+def _fresh_folder(data: str) -> Iterator[Path]:
+    """Making the folder is what takes its name, so that no two commands take the same. An unused one goes again."""
     stem = re.sub(r"[^\w-]", "-", Path(data).name.split(".")[0]) or "run"
-    folders = (Path("runs", f"{stem}-{number}") for number in itertools.count(1))
-    return next(folder for folder in folders if not folder.exists())
+    if hedgerow.is_follower():  # which writes nothing
+        yield Path("runs", stem)
+        return
+    with hedgerow.writing("runs"):
+        Path("runs").mkdir(exist_ok=True)
+        for number in itertools.count(1):
+            folder = Path("runs", f"{stem}-{number}")
+            with suppress(FileExistsError):
+                folder.mkdir()
+                break
+    say(f"Saving the run in {folder}. Choose another folder with --out.")
+    try:
+        yield folder
+    finally:
+        with suppress(OSError):
+            folder.rmdir()
 
 
 def _follow(
@@ -131,8 +145,14 @@ def _follow(
 
             run = training(on_epoch)
     except KeyboardInterrupt:
-        say(f"Stopped. Continue with: hedgerow train --resume {quoted}" if folder.exists() else "Stopped.")
+        say(
+            f"Stopped. Continue with: hedgerow train --resume {quoted}"
+            if (folder / "run.json").exists()
+            else "Stopped."
+        )
         raise
-    scores = [(part, in_words(run.metrics[part])) for part in ("valid", "test") if run.metrics[part]]
-    print_rows([*scores, ("best epoch", f"{run.metrics['best_epoch']} of {run.metrics['epochs']}")])
+    for part in filter(run.metrics.get, ("valid", "test")):
+        scores = run.scores(part)
+        print_lines(f"{part:5}  {scores.in_words(metric)}" for metric in scores)
+    print_lines([f"best epoch {run.metrics['best_epoch']} of {run.metrics['epochs']}"])
     say(f"Predict with: hedgerow predict {quoted}")

@@ -39,6 +39,7 @@ from ._experiments.tune import Tuning as Tuning
 from ._experiments.tune import tune as tune
 from ._files import atomic_write as atomic_write
 from ._files import refuse_to_overwrite as refuse_to_overwrite
+from ._files import writing as writing
 from ._hookspecs import Factories as Factories
 from ._launch import is_follower as is_follower
 from ._nn.batch import Batch as Batch
@@ -76,6 +77,7 @@ from ._sampling.neighbourhoods import Neighbourhoods as Neighbourhoods
 from ._scratch import check_free_space as check_free_space
 from ._scratch import scratch_array as scratch_array
 from ._scratch import scratch_folder as scratch_folder
+from ._tasks.intervals import Scores as Scores
 from ._tasks.task import Task as Task
 from ._training.known_labels import StepTransform as StepTransform
 from ._training.settings import at_least as at_least

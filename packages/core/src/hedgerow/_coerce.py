@@ -24,6 +24,10 @@ def typed(key: str, value: Any, declared: Any) -> Any:
         return value
     if types.NoneType in arguments and value in ("none", "auto"):
         return None
+    items = value if origin in (tuple, list) and isinstance(value, list | tuple) else [value]
+    holds_single_values = {declared, *arguments} <= {str, int, float, bool, types.NoneType, ..., origin and declared}
+    if holds_single_values and any(isinstance(item, list | dict) for item in items):
+        raise HedgerowError(f"The setting {key} cannot hold {'a table' if isinstance(value, dict) else 'this list'}.")
     if origin in (tuple, list) and not isinstance(value, list | tuple):
         value = [part.strip() for part in str(value).split(",") if part.strip()]
     try:

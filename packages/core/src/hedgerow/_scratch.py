@@ -6,15 +6,16 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import filelock
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from ._errors import HedgerowError
+from ._files import locked_folder, remove_abandoned
+from ._text import in_bytes
 
 _PREFIX = "hedgerow-scratch-"
 _LARGEST_IN_MEMORY = 2**27
@@ -27,21 +28,15 @@ def check_free_space(folder: Path, size: int, purpose: str, advice: str = "Free 
     free = shutil.disk_usage(next(place for place in (folder, *folder.absolute().parents) if place.exists())).free
     if size > free:
         raise HedgerowError(
-            f"{purpose} needs about {size / 2**30:,.1f} GB in {folder}, which has {free / 2**30:,.1f} GB free. {advice}"
+            f"{purpose} needs about {in_bytes(size)} in {folder}, which has {in_bytes(free)} free. {advice}"
         )
 
 
 @contextmanager
 def scratch_folder(size: int, purpose: str) -> Iterator[Path]:
     """An empty folder with room for `size` bytes. Any that killed processes left behind are removed first."""
-    with (
-        _writing_scratch(size, purpose) as root,
-        tempfile.TemporaryDirectory(dir=root, prefix=_PREFIX) as folder,
-        filelock.FileLock(Path(folder, "lock")),
-    ):
-        files = Path(folder, "files")  # made under the lock, so a folder with files and a free lock is abandoned
-        files.mkdir()
-        yield files
+    with _writing_scratch(size, purpose) as root, locked_folder(root, _PREFIX) as folder:
+        yield folder
 
 
 def scratch_array(shape: tuple[int, ...], dtype: DTypeLike, purpose: str) -> NDArray[Any]:
@@ -64,7 +59,7 @@ def _writing_scratch(size: int, purpose: str) -> Iterator[Path]:
         raise HedgerowError(f"HEDGEROW_SCRATCH must name a folder, and {root} is a file.")
     try:
         root.mkdir(parents=True, exist_ok=True)
-        _remove_abandoned(root)
+        remove_abandoned(root, _PREFIX)
         check_free_space(root, size, purpose, _ADVICE)
         yield root
     except OSError as error:
@@ -72,11 +67,3 @@ def _writing_scratch(size: int, purpose: str) -> Iterator[Path]:
         if not is_in_scratch and (error.filename or error.errno not in _NO_ROOM):
             raise  # such as a closed pipe, in the work that the scratch is for
         raise HedgerowError(f"{purpose} cannot write in {root}: {error.strerror or error}. {_ADVICE}") from error
-
-
-def _remove_abandoned(root: Path) -> None:
-    for folder in root.glob(f"{_PREFIX}*"):
-        with suppress(OSError):  # it is in use, or another user's
-            if (folder / "files").exists():
-                with filelock.FileLock(folder / "lock", blocking=False):
-                    shutil.rmtree(folder)

@@ -11,12 +11,12 @@ import torch
 from torch import Tensor
 
 from .._data.hashing import id_hashes, scramble
-from .._data.join import join
 from .._data.store import Hypergraph, IncidenceStore
 from .._data.table import TEST, Level, Table
 from .._errors import HedgerowError
 from .._runs.inference import FOLDS
-from .._runs.new_data import read_new
+from .._runs.new_data import NewData
+from .._tasks.intervals import Answers
 from .member_sets import hyperedge_keys, keys_of, part_of
 from .pipeline import CandidatePipeline, World, no_negatives
 
@@ -24,14 +24,17 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 
-def read_candidates(data: Any, like: IncidenceStore, options: Mapping[str, Any]) -> IncidenceStore:
-    """A candidate is its members alone, so its table needs none of the other columns."""
-    like = like.in_memory().replace("hyperedge", columns={}).replace("incidence", columns={})
-    return read_new(data, like, options)
+def with_candidates(
+    history: IncidenceStore, data: Any, like: IncidenceStore, options: Mapping[str, Any]
+) -> tuple[IncidenceStore, Hypergraph]:
+    """The data as given, and the history followed by its hyperedges, which are new even under a known id.
 
-
-def with_candidates(history: IncidenceStore, source: IncidenceStore) -> Hypergraph:
-    """The history, then the candidates. Their nodes match by id, but they are new even under a hyperedge's id."""
+    A candidate is its members alone, so its table needs none of the other columns.
+    """
+    new = NewData.read(
+        data, like.in_memory().replace("hyperedge", columns={}).replace("incidence", columns={}), options
+    )
+    source = new.source
 
     def unnamed(level: Level) -> Table:
         # `join` wants features for every row. No model sees a candidate's, so any row will do.
@@ -45,7 +48,8 @@ def with_candidates(history: IncidenceStore, source: IncidenceStore) -> Hypergra
         hyperedges=unnamed("hyperedge"),
         incidences=unnamed("incidence"),
     )
-    return join(history, candidates, all_new=True)[0]
+    unread = [*history.table("hyperedge").columns, *history.table("incidence").columns]
+    return source, NewData(candidates, [*new.ignored, *unread], "new").joined_to(history)[0]
 
 
 def outputs_for_sets(
@@ -70,16 +74,13 @@ def outputs_for_sets(
     return outputs
 
 
-def evaluate_sets(
-    pipeline: CandidatePipeline, history: IncidenceStore, source: IncidenceStore, device: torch.device
-) -> dict[str, float]:
-    """The source's hyperedges against fresh negatives, with their copies in the history hidden too."""
-    joined = with_candidates(history, source)
+def evaluate_sets(pipeline: CandidatePipeline, joined: IncidenceStore, first: int, device: torch.device) -> Answers:
+    """The hyperedges from the `first` on against fresh negatives, with their copies in the history hidden too."""
     world = World(joined, np.ones(joined.count("hyperedge"), bool))
-    scored = np.isin(world.keys, world.keys[world.rows >= history.count("hyperedge")])
+    scored = np.isin(world.keys, world.keys[world.rows >= first])
     if not len(world.scorable(scored)):
         raise HedgerowError("The data has no hyperedge of two or more nodes to evaluate on.")
     structure, sets = pipeline.contest(world, ~scored, scored, np.random.default_rng([pipeline.seed, TEST]))
     if not sets.shape[0]:
         raise no_negatives(pipeline)
-    return pipeline.task.metrics(*pipeline.answer(pipeline.question(structure, sets, device)))
+    return pipeline.answer(pipeline.question(structure, sets, device))

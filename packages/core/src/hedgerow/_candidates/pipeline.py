@@ -9,7 +9,6 @@ import numpy as np
 import scipy
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
 from .._data.hashing import id_hashes
 from .._data.splits import Split
@@ -22,6 +21,7 @@ from .._nn.network import Network
 from .._nn.readouts import Readout
 from .._nn.segments import Segments
 from .._plugins import find
+from .._tasks.intervals import Answers
 from .._training.examples import Examples, Question
 from .._training.hardware import expect_changing_shapes
 from .._training.memory import miniature
@@ -153,9 +153,10 @@ class CandidatePipeline(Pipeline):
         return Question(lambda network: cast(CandidateNetwork, network).score(batch, candidates), is_real.float())
 
     @torch.no_grad()
-    def answer(self, question: Question) -> tuple[Tensor, Tensor]:
-        """The outputs in evaluation mode, and the targets."""
-        return question.ask(self.network.to(question.targets.device).eval())[0], question.targets
+    def answer(self, question: Question) -> Answers:
+        """In evaluation mode. A real set and its negative are one group."""
+        outputs, count = question.ask(self.network.to(question.targets.device).eval())[0], len(question.targets)
+        return Answers(outputs, question.targets, np.arange(count) % max(count // 2, 1))
 
 
 class CandidateExamples(Examples):
@@ -183,7 +184,7 @@ class CandidateExamples(Examples):
                 return self.pipeline.question(structure, sets, self.device)
         raise no_negatives(self.pipeline)
 
-    def answers(self) -> Mapping[int, tuple[Tensor, Tensor]]:
+    def answers(self) -> Mapping[int, Answers]:
         questions = {VALID: self.validation, TEST: self._held_out(TEST)}
         return {part: self.pipeline.answer(question) for part, question in questions.items() if question}
 

@@ -10,7 +10,8 @@ from .._data.store import Hypergraph
 from .._data.table import SPLITS, TRAIN, Indices, Table
 from .._runs.new_data import not_learned_from
 from .._runs.predictor import SPLIT_NAMES, Options, Predictor, under_ids
-from .inference import evaluate_sets, outputs_for_sets, read_candidates, with_candidates
+from .._tasks.intervals import Scores
+from .inference import evaluate_sets, outputs_for_sets, with_candidates
 from .member_sets import hyperedge_keys, owners_of, part_of, sets_of
 from .pipeline import CandidatePipeline
 
@@ -24,8 +25,8 @@ class CandidatePredictor(Predictor):
             history, extra = self.data, {"split": SPLIT_NAMES[self.split]}
             visible, rows = np.flatnonzero(self.split == TRAIN), np.arange(store.count("hyperedge"))
         else:
-            source = read_candidates(data, self.data, options)
-            history, store, extra = self.history, with_candidates(self.history, source), {}
+            source, store = with_candidates(self.history, data, self.data, options)
+            history, extra = self.history, {}
             visible, rows = np.split(np.arange(store.count("hyperedge")), [history.count("hyperedge")])
         structure, sets = part_of(store, visible), sets_of(store)[rows]
         outputs = outputs_for_sets(self.pipeline, structure, history.count("node"), sets, self.device)
@@ -34,11 +35,12 @@ class CandidatePredictor(Predictor):
     def predict_some(self, items: Indices) -> pd.DataFrame:
         return next(self.predict(None, {}, unlabelled_only=False))
 
-    def evaluate(self, data: Any, options: Options) -> dict[str, float]:
-        source = read_candidates(data, self.data, options)
-        is_old = np.isin(hyperedge_keys(source), hyperedge_keys(self.data)[self.learned_from()])
-        source = part_of(source, np.flatnonzero(not_learned_from(is_old, "hyperedges")))
-        return evaluate_sets(self.pipeline, self.history, source, self.device)
+    def evaluate(self, data: Any, options: Options) -> Scores:
+        joined, first = with_candidates(self.history, data, self.data, options)[1], self.history.count("hyperedge")
+        keys = hyperedge_keys(joined)
+        is_new = not_learned_from(np.isin(keys[first:], keys[self.learned_from()]), "hyperedges")
+        kept = part_of(joined, np.concatenate([np.arange(first), first + np.flatnonzero(is_new)]))
+        return self.scores(evaluate_sets(self.pipeline, kept, first, self.device))
 
     def held_out(self, part: str) -> Hypergraph:
         if part not in SPLITS[1:]:

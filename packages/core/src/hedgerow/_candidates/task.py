@@ -13,7 +13,7 @@ from .._data.store import IncidenceStore
 from .._data.table import Categorical
 from .._errors import HedgerowError
 from .._tasks.scores import best_binary_temperature, ranking_scores
-from .._tasks.task import Task
+from .._tasks.task import SHARE, Task
 from .negatives import Method
 
 
@@ -27,6 +27,7 @@ class HyperedgePrediction(Task):
 
     level = "hyperedge"
     selection = "auroc"
+    ranges = dict.fromkeys(("auroc", "average_precision"), SHARE)
     reads_labels = False
 
     def __init__(self, negatives: tuple[Method, ...] = ("sized",), overlap: bool = True) -> None:
@@ -54,6 +55,9 @@ class HyperedgePrediction(Task):
 
     def metrics(self, outputs: Tensor, targets: Tensor) -> dict[str, float]:
         return ranking_scores(outputs[:, 0], targets[:, 0] > 0)
+
+    def constant(self, targets: Tensor) -> Tensor:
+        return torch.zeros(1)
 
     def calibrate(self, outputs: Tensor, targets: Tensor) -> None:
         self.state["temperature"] = best_binary_temperature(outputs, targets)

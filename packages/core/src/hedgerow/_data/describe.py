@@ -7,9 +7,9 @@ import numpy as np
 
 from .chunks import chunks
 from .formats import load
+from .hashing import member_set_keys
 from .splits import given_split
 from .store import IncidenceStore
-from .structure import member_set_keys
 from .table import LEVELS, SPLITS, Categorical, Indices, Level
 
 # The clique expansion is built a few rows at a time, with at most about this many entries.

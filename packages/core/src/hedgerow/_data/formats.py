@@ -21,9 +21,11 @@ class Format:
 
     Attributes:
         suffixes: The endings of the file names that `save` hands to this format.
+        verbatim: Set by `save` to have text written exactly, even where a spreadsheet would run it.
     """
 
     suffixes: ClassVar[tuple[str, ...]] = ()
+    verbatim: bool = False
 
     def recognises(self, source: Any) -> bool:
         """Whether `source`, an existing `Path` or any Python object, is meant for this format."""
@@ -94,10 +96,15 @@ def save(
     *,
     format: str | None = None,
     force: bool = False,
+    verbatim: bool = False,
 ) -> None:
-    """Write a hypergraph, a table of results or the pieces of one, in the format that the file's name ends with."""
+    """Write a hypergraph, a table of results or the pieces of one, in the format that the file's name ends with.
+
+    In CSV and TSV, a cell that a spreadsheet would run as a formula gets an apostrophe before it, unless `verbatim`.
+    """
     is_store = isinstance(content, IncidenceStore)
     writer = find("formats", format)() if format else _writer_for(Path(path), "write" if is_store else "write_frame")
+    writer.verbatim = verbatim
     write = writer.write if is_store else writer.write_frame if hasattr(content, "columns") else writer.write_frames
     with atomic_write(path, force=force) as scratch:
         write(cast(Any, content), scratch)
@@ -131,6 +138,8 @@ def _call(
     parameters = list(inspect.signature(read).parameters.values())[len(source) :]
     names = {parameter.name for parameter in parameters}
     takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)
+    if like is not None and not takes_any and "ignore" not in names:  # the run itself leaves those columns out
+        options = {key: value for key, value in options.items() if key != "ignore"}
     for option in options:
         if option not in names and not takes_any:
             raise HedgerowError(f"{what} has no option {option!r}. {suggest(option, names - {'like'})}".strip())

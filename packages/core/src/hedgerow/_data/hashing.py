@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from .chunks import chunks
 from .store import IncidenceStore, Side
+from .table import Categorical, Column, Indices
 
 
 def scramble(keys: NDArray[np.uint64], seed: int) -> NDArray[np.uint64]:
@@ -30,4 +31,25 @@ def id_hashes(store: IncidenceStore, side: Side, seed: int) -> NDArray[np.uint64
     for chunk in chunks(len(keys)):
         for texts in store.ids(side, np.arange(chunk.start, chunk.stop)).values():
             keys[chunk] = scramble(keys[chunk] ^ pd.util.hash_array(texts, categorize=False), seed)
+    return keys
+
+
+def incidence_hashes(store: IncidenceStore, seed: int, rows: Indices) -> NDArray[np.uint64]:
+    """Likewise for some incidences, from the ids of their hyperedges and nodes."""
+    hyperedge, node = (id_hashes(store, side, seed)[store.index(side)[rows]] for side in ("hyperedge", "node"))
+    return scramble(scramble(hyperedge, seed) ^ node, seed)
+
+
+def column_hashes(column: Column) -> NDArray[np.uint64]:
+    """A 64-bit number for each row, equal for equal values."""
+    from pandas.util import hash_array
+
+    return np.asarray(hash_array(column.texts() if isinstance(column, Categorical) else column))
+
+
+def member_set_keys(hyperedge: Indices, node: Indices, count: int) -> NDArray[np.uint64]:
+    """A 64-bit key per hyperedge, equal for those with the same members."""
+    keys = np.zeros(count, np.uint64)
+    for rows in chunks(len(node)):
+        np.add.at(keys, hyperedge[rows], scramble(node[rows].astype(np.uint64), 0))
     return keys

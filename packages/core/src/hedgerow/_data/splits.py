@@ -7,13 +7,15 @@ from numpy.typing import NDArray
 
 from .._errors import HedgerowError, suggest
 from .chunks import chunks
-from .hashing import id_hashes, scramble
+from .hashing import column_hashes, id_hashes, incidence_hashes, scramble
 from .store import IncidenceStore, Side
-from .table import NO_SPLIT, SPLITS, TEST, TRAIN, VALID, Categorical, Column, Indices, Level
+from .table import NO_SPLIT, SPLITS, TEST, TRAIN, VALID, Categorical, Column, Indices, Level, is_blank
 
 Split = NDArray[np.int8]
 Shares = tuple[float, ...]
 _METHODS = ("given", "random", "stratified", "column:NAME", "time:NAME", "group:NAME")
+# Fewer blanks than these are slips, and not what is to be predicted.
+_FEWEST_BLANKS, _LEAST_BLANK_SHARE = 10, 0.01
 
 
 def unit_side(level: Level) -> Side:
@@ -42,6 +44,36 @@ def units_holding(store: IncidenceStore, level: Level, chosen: NDArray[np.bool_]
     return np.flatnonzero(holds), np.concatenate([place[unit[chunk][chosen[chunk]]] for chunk in chunks(len(unit))])
 
 
+def blanks_beside_labels(store: IncidenceStore, level: Level, blank: NDArray[np.bool_]) -> tuple[float, float]:
+    """The share of blank incidences with a label in their hyperedge, and the share of blanks in such hyperedges."""
+    if level != "incidence":
+        return 0.0, 1.0
+    sizes, blanks = store.grouping("hyperedge").sizes, count_per_unit(store, level, blank)
+    is_partial = (blanks > 0) & (blanks < sizes)
+    beside = int(blanks[is_partial].sum())
+    if beside < max(_FEWEST_BLANKS, _LEAST_BLANK_SHARE * (len(blank) - blanks[~is_partial].sum())):
+        return 0.0, 1.0
+    return beside / int(blanks.sum()), beside / int(sizes[is_partial].sum())
+
+
+def share_to_split_within(store: IncidenceStore, level: Level, method: str) -> float:
+    """The share of hyperedges to split label by label, so that held-out labels look like the data's blanks."""
+    labels = store.table(level).labels
+    if labels is None or method not in ("random", "stratified"):
+        return 0.0
+    return round(blanks_beside_labels(store, level, labels.codes < 0)[0], 2)
+
+
+def independent_groups(store: IncidenceStore, level: Level, method: str, items: Indices) -> NDArray[np.uint64]:
+    """A key for each of some labelled items, equal for those of one hyperedge, or of one group of the split."""
+    side, unit = units_of(store, level)
+    keys = id_hashes(store, side, 0)
+    if method.startswith("group:"):
+        splitter = _Splitter(store, level, (), 0)
+        keys[splitter.units] = splitter.group_keys(method.removeprefix("group:"))
+    return keys[unit[items]]
+
+
 def given_split(store: IncidenceStore, level: Level) -> Split | None:
     side, unit = units_of(store, level)
     own, of_units = store.table(level).split, store.table(side).split
@@ -61,6 +93,7 @@ def split(
     seed: int = 0,
     valid_values: tuple[str, ...] = (),
     test_values: tuple[str, ...] = (),
+    within: float | None = None,
 ) -> Split:
     """For each item of a level: 0 train, 1 valid, 2 test, or -1 if it has no label or no part.
 
@@ -68,33 +101,36 @@ def split(
 
     Args:
         store: The hypergraph.
-        level: The labelled level. Incidences are split by hyperedge.
+        level: The labelled level.
         method: "given", "random", "stratified", "column:NAME", "time:NAME" or "group:NAME".
         shares: The sizes of the three parts.
         seed: Fixes the random choices.
         valid_values: For "column:NAME", the values that mark validation.
         test_values: For "column:NAME", the values that mark test. All other values mark training.
+        within: The share of hyperedges whose incidences are split one by one, and not together. By default, the
+            share of the data's blanks that sit beside known labels.
     """
     splitter = _Splitter(store, level, shares, seed)
     kind, _, name = method.partition(":")
+    within = share_to_split_within(store, level, method) if within is None else within
+    if within and (level != "incidence" or method not in ("given", "random", "stratified")):
+        raise HedgerowError("split_within needs incidence labels, and a split that is random, stratified or given.")
     if method == "given":
-        parts = splitter.given()
-    elif method == "random":
-        parts = _cut(splitter.keys, shares)
-    elif method == "stratified":
-        parts = splitter.stratified()
+        parts = splitter.given(within)
+    elif method in ("random", "stratified"):
+        parts = splitter.at_random(within, is_stratified=method == "stratified")
     elif kind == "column" and name:
         parts = splitter.by_values(name, valid_values or ("valid",), test_values or ("test",))
     elif kind == "time" and name:
         parts = splitter.by_time(name)
     elif kind == "group" and name:
-        parts = splitter.by_group(name)
+        parts = _cut(scramble(splitter.group_keys(name), seed), shares)[splitter.unit]
     else:
         raise HedgerowError(f"There is no split called {method!r}. Choose from: {', '.join(_METHODS)}.")
     if not (parts == TRAIN).any():
         raise HedgerowError(f"The split {method!r} leaves no labelled {level} for training.")
     result = np.full(store.count(level), NO_SPLIT, np.int8)
-    result[splitter.labelled] = parts[splitter.unit]
+    result[splitter.labelled] = parts
     return result
 
 
@@ -111,8 +147,15 @@ def _cut(keys: NDArray[Any], shares: Shares) -> Split:
     return np.digitize(group, [train, valid]).astype(np.int8)
 
 
+def _cut_each(keys: NDArray[Any], strata: Indices, shares: Shares) -> Split:
+    parts = np.empty(len(keys), np.int8)
+    for chosen in (strata == stratum for stratum in np.unique(strata)):
+        parts[chosen] = _cut(keys[chosen], shares)
+    return parts
+
+
 class _Splitter:
-    """Works on the units that hold a labelled item, and returns a part for each."""
+    """Works on the units that hold a labelled item, and returns a part for each labelled item."""
 
     def __init__(self, store: IncidenceStore, level: Level, shares: Shares, seed: int) -> None:
         labels = store.table(level).labels
@@ -123,24 +166,36 @@ class _Splitter:
         self.units, self.unit = units_holding(store, level, self.labelled)
         self.keys = id_hashes(store, self.side, seed)[self.units]
 
-    def given(self) -> Split:
+    def given(self, within: float) -> Split:
         given = given_split(self.store, self.level)
         if given is None:
             raise HedgerowError("The data has no split of its own. Import it with --split-column.")
-        return self._with_validation(self._per_unit(given[self.labelled], self.unit, "the split"))
+        if within and (given == VALID).any():
+            return given[self.labelled]
+        return self._with_validation(self._per_unit(given[self.labelled], self.unit, "the split"))[self.unit]
 
-    def stratified(self) -> Split:
-        """A hyperedge of labelled incidences counts under its rarest class."""
+    def at_random(self, within: float, is_stratified: bool) -> Split:
+        """A hyperedge of labelled incidences that is kept whole counts under its rarest class."""
+        strata = self._rarities() if is_stratified else np.zeros(len(self.unit), np.int8)
+        rarest = np.full(len(self.units), strata.max())
+        np.minimum.at(rarest, self.unit, strata)
+        is_divided = scramble(self.keys, self.seed) / 2**64 < within
+        of_units = np.empty(len(self.units), np.int8)
+        of_units[~is_divided] = _cut_each(self.keys[~is_divided], rarest[~is_divided], self.shares)
+        parts = of_units[self.unit]
+        if (alone := is_divided[self.unit]).any():
+            keys = incidence_hashes(self.store, self.seed, np.flatnonzero(self.labelled)[alone])
+            parts[alone] = _cut_each(keys, strata[alone], self.shares)
+        return parts
+
+    def _rarities(self) -> Indices:
+        """For each labelled item, the rank of its class from the rarest up."""
         code = self.labels.codes[self.labelled]
         counts = np.zeros(len(self.labels.categories), np.int64)
         np.add.at(counts, code, 1)
-        rarity = np.argsort(np.lexsort((self.labels.categories.astype(str), counts))).astype(np.int32)
-        stratum = np.full(len(self.units), len(counts), np.int32)
-        np.minimum.at(stratum, self.unit, rarity[code])
-        parts = np.empty(len(self.units), np.int8)
-        for chosen in (stratum == value for value in np.unique(stratum)):
-            parts[chosen] = _cut(self.keys[chosen], self.shares)
-        return parts
+        if np.count_nonzero(counts == 1) > len(code) / 2:
+            raise HedgerowError("A stratified split needs classes, but most labels occur once. Use --split random.")
+        return np.argsort(np.lexsort((self.labels.categories.astype(str), counts))).astype(np.int32)[code]
 
     def by_values(self, name: str, valid_values: tuple[str, ...], test_values: tuple[str, ...]) -> Split:
         column, unit = self._column(name)
@@ -155,7 +210,7 @@ class _Splitter:
                 if not found.any() and (part, value) != (VALID, "valid"):
                     raise HedgerowError(f"Column {name!r} never holds {value!r}. Set {SPLITS[part]}_values.")
                 parts[found] = part
-        return self._with_validation(self._per_unit(parts, unit, f"the split by {name!r}"))
+        return self._with_validation(self._per_unit(parts, unit, f"the split by {name!r}"))[self.unit]
 
     def by_time(self, name: str) -> Split:
         """A unit with several times counts at its latest, so that training holds nothing from later."""
@@ -164,14 +219,11 @@ class _Splitter:
             raise HedgerowError(f"A split by time needs dates or numbers, but column {name!r} holds text.")
         latest = np.zeros(len(self.units), np.int64)
         np.maximum.at(latest, unit, np.unique(column, return_inverse=True)[1])
-        return _cut(latest, self.shares)
+        return _cut(latest, self.shares)[self.unit]
 
-    def by_group(self, name: str) -> Split:
-        from pandas.util import hash_array
-
+    def group_keys(self, name: str) -> NDArray[np.uint64]:
         column, unit = self._column(name)
-        hashes = hash_array(column.texts() if isinstance(column, Categorical) else column)
-        return _cut(scramble(self._per_unit(hashes, unit, repr(name)), self.seed), self.shares)
+        return self._per_unit(column_hashes(column), unit, repr(name))
 
     def _with_validation(self, parts: Split) -> Split:
         training = parts == TRAIN
@@ -192,8 +244,7 @@ class _Splitter:
                 rows = self.units if owner is None else np.flatnonzero(np.isin(owner, self.units))
                 column = columns[name][rows]
                 unit = np.searchsorted(self.units, rows if owner is None else owner[rows])
-                blank = column.codes < 0 if isinstance(column, Categorical) else np.isnan(column)
-                lacking = np.union1d(unit[blank], np.setdiff1d(np.arange(len(self.units)), unit))
+                lacking = np.union1d(unit[is_blank(column)], np.setdiff1d(np.arange(len(self.units)), unit))
                 if len(lacking):
                     raise HedgerowError(f"Cannot split by {name!r}: it is blank for {self._named(lacking[0])}.")
                 return column, unit

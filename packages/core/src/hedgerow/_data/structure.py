@@ -3,21 +3,11 @@
 from collections.abc import Mapping
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .chunks import chunks
-from .hashing import id_hashes, scramble
+from .hashing import id_hashes
 from .store import SIDES, IncidenceStore
 from .table import Indices, Level, Matrix
 from .transform import FitContext, Lookup, Transform
-
-
-def member_set_keys(hyperedge: Indices, node: Indices, count: int) -> NDArray[np.uint64]:
-    """A 64-bit key per hyperedge, equal for those with the same members."""
-    keys = np.zeros(count, np.uint64)
-    for rows in chunks(len(node)):
-        np.add.at(keys, hyperedge[rows], scramble(node[rows].astype(np.uint64), 0))
-    return keys
 
 
 class Sizes(Transform):

@@ -93,6 +93,16 @@ class Categorical:
 Column: TypeAlias = NDArray[Any] | Categorical
 
 
+def is_blank(column: Column) -> NDArray[np.bool_]:
+    """Which rows of a column have no value."""
+    return np.asarray(column.codes < 0 if isinstance(column, Categorical) else np.isnan(column))
+
+
+def kind_of(column: Column) -> Literal["numbers", "dates", "categories"]:
+    """What a column holds."""
+    return "categories" if isinstance(column, Categorical) else "dates" if column.dtype.kind == "M" else "numbers"
+
+
 def _as_matrix(features: Any) -> Matrix | None:
     if features is None:
         return None

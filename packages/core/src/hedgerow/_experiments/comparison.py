@@ -12,6 +12,7 @@ from .._text import one_line
 from .typesetting import latex_table, markdown_table
 
 _COSTS = {"seconds": ("seconds", 1), "seconds_per_step": ("ms per step", 1000), "memory_mb": ("MB", 1)}
+_CERTAINTY = "items", "interval_low", "interval_high"
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -19,7 +20,8 @@ class Comparison:
     """What `compare` measured.
 
     Attributes:
-        runs: A row per model and seed: its outcome, `test_METRIC`, `valid_METRIC`, time and memory.
+        runs: A row per model and seed: its outcome, `test_METRIC`, `valid_METRIC`, time, memory, and the
+            number of test `items` with the 95% interval of their `selection` score.
         selection: The metric that picked each run's epoch.
     """
 
@@ -30,7 +32,9 @@ class Comparison:
     def of(cls, results: Sequence[dict[str, Any]], selection: str) -> Comparison:
         runs = pd.json_normalize(list(results), sep="_")
         scores = [name for part in ("test_", "valid_") for name in runs if str(name).startswith(part)]
-        return cls(runs.reindex(columns=["model", "seed", "outcome", *scores, "best_epoch", *_COSTS]), selection)
+        return cls(
+            runs.reindex(columns=["model", "seed", "outcome", *scores, "best_epoch", *_COSTS, *_CERTAINTY]), selection
+        )
 
     def __repr__(self) -> str:
         return self.markdown()
@@ -52,12 +56,15 @@ class Comparison:
         """The table for reading, as plain text with the header first."""
         scores = [name for name in self.runs.columns if name.startswith("test_") or name == f"valid_{self.selection}"]
         header = ["model", "runs", *(name.replace("_", " ", 1) for name in scores), *(c[0] for c in _COSTS.values())]
+        header += ["test items", f"95% interval of test {self.selection}"]
         rows = [
             [
                 one_line(row["model"]),
                 self._count(row),
                 *(_number(row[name], 4) + _spread(row[f"{name}_sd"]) for name in scores),
                 *(_number(row[name] * scale, 1) for name, (_, scale) in _COSTS.items()),
+                _number(row["items"], 0),
+                " to ".join(dict.fromkeys(_number(row[end], 4) for end in ("interval_low", "interval_high"))),
             ]
             for row in self.summary.to_dict("records")
         ]

@@ -2,8 +2,6 @@
 
 import numpy as np
 import torch
-from scipy.optimize import minimize
-from torch import Tensor
 
 from .._data.splits import Split
 from .._data.store import IncidenceStore
@@ -26,19 +24,6 @@ def constant_scores(pipeline: Pipeline, store: IncidenceStore, split: Split) -> 
     parts = [part for part in (TEST, VALID) if (split == part).any()]
     if not task.reads_labels:  # every real set is paired with one drawn set
         return {SPLITS[part]: task.metrics(torch.zeros(2, 1), torch.tensor([[1.0], [0.0]])) for part in parts}
-    targets = task.targets(labels)
-    answer = _best_answer(task, targets[torch.tensor(split == TRAIN)])
-    scored = {SPLITS[part]: targets[torch.tensor(split == part)] for part in parts}
+    answer, targets = pipeline.constant(store, split), pipeline.targets(store)
+    scored = {SPLITS[part]: targets(np.flatnonzero(split == part)) for part in parts}
     return {name: task.metrics(answer.expand(len(rows), -1), rows) for name, rows in scored.items()}
-
-
-def _best_answer(task: Task, targets: Tensor) -> Tensor:
-    if isinstance(task, Classification):  # whose loss may be weighted against the majority
-        return torch.tensor(task.state["shares"])
-
-    def loss_and_gradient(values: np.ndarray) -> tuple[float, np.ndarray]:
-        answer = torch.tensor(values, requires_grad=True)
-        loss = task.loss(answer.float().expand(len(targets), -1), targets)
-        return loss.item(), torch.autograd.grad(loss, answer)[0].numpy()
-
-    return torch.tensor(minimize(loss_and_gradient, np.zeros(task.outputs), jac=True, method="L-BFGS-B").x).float()

@@ -25,6 +25,7 @@ PROTOCOL = (
     "task",
     "split",
     "shares",
+    "split_within",
     "valid_values",
     "test_values",
     "task.negatives",

@@ -10,6 +10,7 @@ from torch.autograd.profiler import profile
 
 from .._data.store import Hypergraph
 from .._errors import DivergedError, HedgerowError, OutOfMemoryError
+from .._runs.run import Run
 from .._training.hardware import choose_device
 from .._training.job import OnEpoch
 from .._training.train import train
@@ -42,9 +43,19 @@ def measured_run(
     return {
         "outcome": "finished",
         **{key: run.metrics[key] for key in ("test", "valid", "best_epoch", "seconds_per_step")},
+        **_of_the_selection(run),
         "seconds": time.perf_counter() - started,
         "memory_mb": run.metrics["peak_memory_mb"] if is_on_gpu else cpu_memory,
     }
+
+
+def _of_the_selection(run: Run) -> dict[str, Any]:
+    """The number of test items, and the interval of their first metric."""
+    if not run.metrics["test"]:
+        return {}
+    scores = run.scores("test")
+    low, high = scores.intervals[run._pipeline.task.selection] or (None, None)
+    return {"items": scores.count, "interval_low": low, "interval_high": high}
 
 
 def peak_tensor_mb(work: Callable[[], object]) -> float:

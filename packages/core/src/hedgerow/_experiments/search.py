@@ -21,7 +21,7 @@ from .storage import study_in
 from .workers import Workers
 
 log = logging.getLogger("hedgerow")
-Objective = Callable[[Mapping[str, Any], Callable[[Progress], None]], float]
+Objective = Callable[[Mapping[str, Any], Callable[[Progress], None]], tuple[float, Any]]
 
 _CHECKS_PER_TRIAL = 10
 _SECONDS_BETWEEN_SAVES = 1
@@ -67,7 +67,7 @@ class Search:
         name: The study's.
         space: What to vary.
         definition: What all workers must agree on. It has the first trial's settings, which may lie outside the space.
-        objective: Trains with a trial's values and an `on_epoch`, and returns the validation score.
+        objective: Trains with a trial's values and an `on_epoch`, and returns the validation score and its details.
         seconds: The budget, of which earlier searches on this study may have spent some.
         trials: The most trials to judge, likewise.
     """
@@ -182,7 +182,8 @@ class Search:
     def _run_trial(self, trial: optuna.Trial, values: dict[str, Any]) -> None:
         started, score = self.spent, None
         try:
-            score = self.objective(values, self._watcher(trial, values))
+            score, details = self.objective(values, self._watcher(trial, values))
+            trial.set_user_attr("scores", details)
             ending = f"validation score {score:.4f}"
         except _StopTrial as stop:
             ending = str(stop)

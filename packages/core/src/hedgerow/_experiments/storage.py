@@ -21,6 +21,8 @@ from .experiment import quiet
 _SECRET = re.compile("pass|pwd|secret|token|connect", re.IGNORECASE)
 _SQLITE_PATIENCE_SECONDS = 60
 _PAUSES_BETWEEN_ATTEMPTS = (0.1, 0.4, 1.0)
+_CANNOT_WRITE = sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY
+_FREE_SPACE = "The disk may be full or read-only. Free some space, and run the same command to carry on."
 
 
 @contextmanager
@@ -34,13 +36,12 @@ def opening(place: Path | str | BaseStorage) -> Iterator[BaseStorage]:
         try:
             storage = _connected(url)
         except (SQLAlchemyError, optuna.exceptions.StorageInternalError, ImportError, RuntimeError) as error:
-            advice = "Pass --force to start afresh." if isinstance(url, Path) else "Check --storage."
-            advice = "Install the database's driver." if isinstance(error, ImportError) else advice
-            raise HedgerowError(f"Cannot open {_describe(url, error)}. {advice}") from None
+            raise HedgerowError(f"Cannot open {_describe(url, error)}. {_advice(url, error)}") from None
         try:
             yield storage
         except (SQLAlchemyError, optuna.exceptions.StorageInternalError) as error:
-            raise HedgerowError(f"Cannot use {_describe(url, error)}. Run the same command to carry on.") from None
+            advice = _FREE_SPACE if _sqlite_code(error) in _CANNOT_WRITE else "Run the same command to carry on."
+            raise HedgerowError(f"Cannot use {_describe(url, error)}. {advice}") from None
         finally:
             storage.engine.dispose()
 
@@ -86,11 +87,28 @@ def _database(url: Path | sqlalchemy.URL) -> RDBStorage:
     return RDBStorage(url.render_as_string(hide_password=False), {"pool_pre_ping": True, **patient})
 
 
+def _advice(url: Path | sqlalchemy.URL, error: BaseException) -> str:
+    if isinstance(error, ImportError):
+        return "Install the database's driver."
+    if _sqlite_code(error) in _CANNOT_WRITE:
+        return _FREE_SPACE
+    if not isinstance(url, Path):
+        return "Check --storage."
+    return "Run it again." if _sqlite_code(error) == sqlite3.SQLITE_BUSY else "Pass --force to start afresh."
+
+
+def _sqlite_code(error: BaseException) -> int:
+    """SQLite's own code for the cause, without its extension, or else 0."""
+    return int(getattr(_cause(error), "sqlite_errorcode", 0)) & 0xFF
+
+
+def _cause(error: BaseException) -> BaseException:
+    return error if error.__cause__ is None else _cause(error.__cause__)
+
+
 def _describe(url: Path | sqlalchemy.URL, error: BaseException) -> str:
     """The place and the driver's own words. A URL's query may hold a password too."""
-    while error.__cause__ is not None:
-        error = error.__cause__
-    reason = str(error).strip().partition("\n")[0].rstrip(".")
+    reason = str(_cause(error)).strip().partition("\n")[0].rstrip(".")
     if isinstance(url, Path):
         return f"{url}: {reason}"
     hidden = [value for key, values in url.normalized_query.items() if _SECRET.search(key) for value in values]

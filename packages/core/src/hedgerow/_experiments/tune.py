@@ -24,6 +24,7 @@ from .._extras import from_extra
 from .._files import PathLike
 from .._plugins import find
 from .._runs.folder import RunFolder
+from .._tasks.intervals import Scores
 from .._training.job import OnEpoch
 from .._training.pipeline import Pipeline
 from .._training.resolve import flatten, read_config, resolve
@@ -53,6 +54,7 @@ class Tuning:
         starting_score: That of the starting settings, or None if they diverged or ran out of memory.
         values: What the best trial changed. It is empty if none beat the starting settings.
         trials: A row per trial: its outcome, score, seconds and values.
+        scores: All the best trial's validation scores, with their intervals, if the study has them.
     """
 
     config: Path
@@ -61,6 +63,7 @@ class Tuning:
     starting_score: float | None
     values: dict[str, Any]
     trials: pd.DataFrame = attrs.field(repr=False)
+    scores: Scores | None = attrs.field(default=None, repr=False)
 
 
 def tune(
@@ -124,7 +127,7 @@ def tune(
     # Written out in full, so that the config file does not change its meaning when a preset does.
     given |= {key: value for key, value in start.items() if value is not None and ("." not in key or key in given)}
 
-    def objective(values: Mapping[str, Any], watch: Callable[[Progress], None]) -> float:
+    def objective(values: Mapping[str, Any], watch: Callable[[Progress], None]) -> tuple[float, Any]:
         def after_epoch(state: Progress) -> None:
             if on_epoch:
                 on_epoch(state)
@@ -134,7 +137,8 @@ def tune(
             run = train(
                 blind, settings=on_one_device({**given, **own_gpu, **values, "split": "given"}), on_epoch=after_epoch
             )
-        return float(run.metrics["valid"][pipeline.task.selection])
+        scores = run.scores("valid")
+        return scores[pipeline.task.selection], [dict(scores), *scores.details().values()]
 
     definition = {"data": fingerprint(store), **start, "space": {key: str(d) for key, d in dimensions.items()}}
     seconds = 60 * (minutes or (math.inf if trials else _DEFAULT_MINUTES))
@@ -171,7 +175,8 @@ def tune(
             )
         starting_score = next((trial.value for trial in search.finished() if is_starting(trial)), None)
         metric, values = pipeline.task.selection, best.user_attrs["values"]
-        return Tuning(folder.path / _BEST, metric, best.values[0], starting_score, values, table)
+        scores = Scores(*best.user_attrs["scores"]) if "scores" in best.user_attrs else None
+        return Tuning(folder.path / _BEST, metric, best.values[0], starting_score, values, table, scores)
 
 
 def _own_gpu(given: Mapping[str, Any]) -> dict[str, str]:

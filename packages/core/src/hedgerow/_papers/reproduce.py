@@ -21,6 +21,7 @@ from .reproduction import Reproduction, in_words
 from .studies import Cell, Study, studies
 
 log = logging.getLogger("hedgerow")
+_HEADER = b"panel,row,column,model,dataset,runs,"
 
 
 def reproduce(
@@ -47,7 +48,7 @@ def reproduce(
         datasets: Run on these alone.
         only: Run the cells alone whose setting or dataset option has one of some values, as in {"length": [1, 2]}.
         seeds: The runs in each cell, by default the paper's number. 0 only writes the tables.
-        force: Discard the chosen cells' earlier runs.
+        force: Discard the chosen cells' earlier runs, and replace other files that have the tables' names.
         settings: Changes to the paper's settings. The tables name them.
         on_epoch: Called with a `Progress` after every epoch of every run.
         overrides: More settings, such as `epochs` or `device`.
@@ -65,6 +66,8 @@ def reproduce(
     cells = _selected(chosen.values(), _listed(models), _listed(datasets), only or {})
     runs = [(seed, study, cell) for study, cell in cells for seed in range(study.seeds if seeds is None else seeds)]
     records = Records(out)
+    for name in () if force else chosen:
+        _refuse_foreign_files(RunFolder(out), name)
     for _, cell in cells if runs else ():
         if force:
             records.discard(cell)
@@ -76,6 +79,18 @@ def reproduce(
         _write(chosen, records, RunFolder(out))
         raise
     return _write(chosen, records, RunFolder(out))
+
+
+def _refuse_foreign_files(folder: RunFolder, table: str) -> None:
+    """A table's own files are known by the header of its CSV, which is written first."""
+    if folder.has(f"{table}.csv"):
+        with folder.reading(f"{table}.csv") as path, path.open("rb") as file:
+            if file.read(len(_HEADER)) == _HEADER:
+                return
+    for name in filter(folder.has, (f"{table}.{ending}" for ending in ("csv", "md", "tex", "pdf"))):
+        raise HedgerowError(
+            f"{folder.path} already holds a file called {name}. Pass --force to replace it, or another --out."
+        )
 
 
 def _listed(values: Any) -> list[str]:
@@ -168,9 +183,9 @@ def _load(cell: Cell, seed: int, unavailable: set[str]) -> Hypergraph | None:
 def _write(chosen: Mapping[str, Study], records: Records, folder: RunFolder) -> dict[str, Reproduction]:
     tables = {name: Reproduction.of(study, records) for name, study in chosen.items()}
     for name, table in tables.items():
+        save(table.cells.astype({"column": str}), folder.path / f"{name}.csv", force=True)
         folder.write_text(f"{name}.md", table.markdown(whole=True))
         folder.write_text(f"{name}.tex", table.latex())
-        save(table.cells.astype({"column": str}), folder.path / f"{name}.csv", force=True)
     try:
         from ..figures import beside_published
     except HedgerowError as error:

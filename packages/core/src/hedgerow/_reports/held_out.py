@@ -91,7 +91,8 @@ def held_out(run: Run, part: Part | None = None) -> HeldOut:
 
 def _compute(run: Run, part: Part) -> HeldOut:
     pipeline, store, code = run._pipeline, run.data, SPLITS.index(part)
-    outputs, targets = (x.cpu() for x in pipeline.examples(store, run.split, run._device).answers()[code])
+    answers = pipeline.examples(store, run.split, run._device).answers()[code]
+    outputs, targets = answers.outputs.cpu(), answers.targets.cpu()
     if isinstance(pipeline, CandidatePipeline):
         structure, sets = pipeline.held_out(store, run.split, code)
         degrees = sets @ sets_of(structure).sum(axis=0) / sizes_of(sets)

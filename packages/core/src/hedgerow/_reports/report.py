@@ -14,7 +14,7 @@ from .._files import PathLike, atomic_write, refuse_to_overwrite
 from .._runs.run import Run, open_run
 from .._tasks.classification import Classification
 from .._tasks.regression import Regression
-from .._text import one_line
+from .._text import in_digits, one_line
 from .held_out import HeldOut, Part, held_out, scored_parts
 from .surroundings import HyperedgeId
 
@@ -55,6 +55,7 @@ def report(
         counts={level: run.data.count(level) for level in LEVELS},
         split={name: int((run.split == code).sum()) for code, name in enumerate(SPLITS)},
         items=items,
+        scores=run.scores(items.part) if items else {},
         classes=items.class_table().itertuples() if items and items.has_classes else None,
         parts=scored_parts(run),
         svg={name: figure._repr_svg_() for name, figure in drawn.items()},
@@ -81,6 +82,6 @@ def _scores(run: Run, items: HeldOut | None) -> Iterator[tuple[str, Figure]]:
 
 
 def _number(value: Any) -> str:
-    if isinstance(value, float):
-        return f"{value:,.4f}".replace("nan", "–")
+    if value is None or isinstance(value, float):
+        return "–" if value is None or value != value else in_digits(value)
     return f"{value:,}"

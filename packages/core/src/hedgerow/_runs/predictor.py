@@ -10,16 +10,15 @@ import numpy as np
 import pandas as pd
 import torch
 
-from .._data.join import join
-from .._data.splits import Split
+from .._data.splits import Split, independent_groups
 from .._data.store import Hypergraph, IncidenceStore
 from .._data.table import NO_SPLIT, SPLITS, TRAIN, VALID, Indices, Level
 from .._errors import HedgerowError
-from .._tasks.classification import Classification
+from .._tasks.intervals import Answers, Scores
 from .._training.forward import Mask
 from .._training.pipeline import Pipeline
-from .inference import embeddings, outputs_for, rows_of
-from .new_data import not_learned_from, read_new, warn_of_strange_classes
+from .inference import Asked, embeddings, in_units_of, mask_of, outputs_for, rows_of
+from .new_data import NewData, not_learned_from, warn_of_unknown_classes
 
 Options = Mapping[str, Any]
 SPLIT_NAMES = np.array([*SPLITS, "unlabelled", "unused"], object)
@@ -48,33 +47,36 @@ class Predictor:
             yield from self._predict_own(~known if unlabelled_only else np.ones_like(known), **shape)
             return
         kept = np.flatnonzero(~known[rows]) if unlabelled_only else np.arange(len(rows))
-        found = outputs_for(self.pipeline, store, self.device, [(_mask(len(known), rows[kept]), known)])
+        asked = Asked(mask_of(len(known), rows[kept]), known, in_units_of(store, level, rows))
+        found = outputs_for(self.pipeline, store, self.device, [asked])
         yield under_ids(source, level, kept, self.pipeline.task.predictions(rows_of(found, rows[kept]), **shape))
 
     def predict_some(self, items: Indices) -> pd.DataFrame:
         """Rows of the table for its own data, among them those of `items`, indexed by item."""
-        return pd.concat(self._predict_own(_mask(len(self.split), items))).set_axis(np.unique(items))
+        return pd.concat(self._predict_own(mask_of(len(self.split), items))).set_axis(np.unique(items))
 
     def _predict_own(self, wanted: Mask, **shape: Any) -> Iterator[pd.DataFrame]:
-        known = self.labelled(self.data)
-        requests = [(wanted & ~known, known), (wanted & known, self.split == TRAIN)]
+        known, parts = self.labelled(self.data), self._parts()
+        requests = [Asked(wanted & ~known, known), Asked(wanted & known, self.split == TRAIN)]
         for items, outputs in outputs_for(self.pipeline, self.data, self.device, requests):
-            is_unlabelled = ~known[items] & (self.split[items] == NO_SPLIT)
-            split = SPLIT_NAMES[np.where(is_unlabelled, len(SPLITS), self.split[items])]
-            columns = {**self.pipeline.task.predictions(outputs, **shape), "split": split}
+            columns = {**self.pipeline.task.predictions(outputs, **shape), "split": SPLIT_NAMES[parts[items]]}
             yield under_ids(self.data, self.pipeline.task.level, items, columns)
 
-    def evaluate(self, data: Any, options: Options) -> dict[str, float]:
+    def evaluate(self, data: Any, options: Options) -> Scores:
         level = self.pipeline.task.level
-        source, store, rows = self.situate(data, options, level)
+        source, store, rows = self.situate(data, options, level, for_scoring=True)
         scored = np.flatnonzero(self.labelled(source)) if rows is None else rows[self.labelled(source)]
         if not len(scored):
             name = self.data.table(level).label_name
             raise HedgerowError(f"The data has no {level} labels to evaluate on. The run's are called {name!r}.")
         scored = scored[not_learned_from(np.isin(scored, self.learned_from()), f"labelled {level}s")]
-        wanted = _mask(store.count(level), scored)
-        found = outputs_for(self.pipeline, store, self.device, [(wanted, self.labelled(store) & ~wanted)])
-        return self.pipeline.task.metrics(rows_of(found, scored), self.pipeline.targets(store)(scored))
+        wanted = mask_of(store.count(level), scored)
+        found = outputs_for(self.pipeline, store, self.device, [Asked(wanted, self.labelled(store) & ~wanted)])
+        groups = independent_groups(store, level, "given", scored)
+        return self.scores(Answers(rows_of(found, scored), self.pipeline.targets(store)(scored), groups))
+
+    def scores(self, answers: Answers) -> Scores:
+        return Scores.of(self.pipeline.task, answers, self.pipeline.constant(self.data, self.split))
 
     def held_out(self, part: str) -> Hypergraph:
         raise HedgerowError("Only a run of hyperedge prediction has held-out sets, for 'valid' and for 'test'.")
@@ -82,23 +84,46 @@ class Predictor:
     def embed(self, data: Any, options: Options, level: Level) -> Iterator[pd.DataFrame]:
         source, store, rows = self.situate(data, options, level)
         shown = np.pad(self.split == TRAIN, (0, store.count(self.pipeline.task.level) - len(self.split)))
-        chunks = embeddings(self.pipeline, store, self.device, shown, level)
+        wanted = np.ones(store.count(level), bool) if rows is None else mask_of(store.count(level), rows)
+        chunks = embeddings(self.pipeline, store, self.device, level, wanted, shown)
+        parts = self._parts_at(level) if rows is None else None
         for items, states in chunks if rows is None else [(np.arange(len(rows)), rows_of(chunks, rows))]:
-            yield under_ids(source, level, items, {f"embedding_{i}": x for i, x in enumerate(states.numpy().T)})
+            columns = {f"embedding_{i}": x for i, x in enumerate(states.numpy().T)}
+            yield under_ids(
+                source, level, items, columns | ({} if parts is None else {"split": SPLIT_NAMES[parts[items]]})
+            )
+
+    def _parts(self) -> Split:
+        """For each item of the training data, its place in `SPLIT_NAMES`."""
+        is_unlabelled = ~self.labelled(self.data) & (self.split == NO_SPLIT) & self.pipeline.task.reads_labels
+        return np.where(is_unlabelled, np.int8(len(SPLITS)), self.split)
+
+    def _parts_at(self, level: Level) -> Split | None:
+        """Likewise at another level, if its items have labels to call their own. Of several, the first part counts."""
+        labelled, parts = self.pipeline.task.level, self._parts()
+        if level == labelled:
+            return parts
+        if level == "incidence" and labelled != "incidence":
+            return parts[self.data.index(labelled)]
+        if level == "hyperedge" and labelled == "incidence":
+            first = np.full(self.data.count(level), len(SPLITS), np.int8)
+            np.minimum.at(first, self.data.index("hyperedge"), parts % len(SPLIT_NAMES))
+            return first
+        return None
 
     def situate(
-        self, data: Any, options: Options, level: Level
+        self, data: Any, options: Options, level: Level, **purpose: bool
     ) -> tuple[IncidenceStore, IncidenceStore, Indices | None]:
         """The data as given, the hypergraph to run on, and where the data's items are in that, if it is another."""
         if data is None:
             if given := [key for key, value in options.items() if value is not None]:
                 raise HedgerowError(f"The option {given[0]!r} describes new data, but none was given.")
             return self.data, self.data, None
-        source = read_new(data, self.data, options)
-        if isinstance(self.pipeline.task, Classification):
-            warn_of_strange_classes(self.pipeline.labels(source), self.pipeline.task.state["classes"])
-        joined, rows = join(self.history, source)
-        return source, joined, rows[level]
+        new, task = NewData.read(data, self.data, options), self.pipeline.task
+        joined, rows = new.joined_to(self.history, **purpose)
+        labelled = rows[task.level][self.labelled(new.source)]
+        warn_of_unknown_classes(task, self.pipeline.labels(joined)[labelled], "the data's")
+        return new.source, joined, rows[level]
 
     def labelled(self, store: IncidenceStore) -> Mask:
         return self.pipeline.labels(store).codes >= 0
@@ -111,9 +136,3 @@ def under_ids(source: IncidenceStore, level: Level, items: Indices, columns: Map
     # An id column that is called like one of ours keeps its values under a longer name.
     ids = {f"{name}_id" if name in columns else name: texts for name, texts in source.ids(level, items).items()}
     return pd.DataFrame({**ids, **columns})
-
-
-def _mask(count: int, items: Indices) -> Mask:
-    mask = np.zeros(count, bool)
-    mask[items] = True
-    return mask

@@ -12,7 +12,7 @@ from torch import Tensor
 from .._data.table import Categorical
 from .._errors import HedgerowError
 from .scores import best_temperature, f1_scores
-from .task import Task
+from .task import SHARE, Task
 
 log = logging.getLogger("hedgerow")
 
@@ -25,6 +25,7 @@ class Classification(Task):
     """
 
     selection = "micro_f1"
+    ranges = dict.fromkeys(("micro_f1", "macro_f1"), SHARE)
 
     def __init__(self, balance: bool = False) -> None:
         self.balance = balance
@@ -47,8 +48,14 @@ class Classification(Task):
         return len(self.state["classes"])
 
     def targets(self, labels: Categorical) -> Tensor:
-        unseen = sorted(set(labels.categories) - set(self.state["classes"]))
-        return torch.tensor(labels.codes_in([*self.state["classes"], *unseen]), dtype=torch.int64)
+        return torch.tensor(labels.codes_in([*self.state["classes"], *self.unknown_classes(labels)]), dtype=torch.int64)
+
+    def unknown_classes(self, labels: Categorical) -> list[str]:
+        return sorted(set(labels.categories[np.unique(labels.codes[labels.codes >= 0])]) - set(self.state["classes"]))
+
+    def constant(self, targets: Tensor) -> Tensor:
+        """The commonest class, even if the loss is weighted against it."""
+        return torch.tensor(self.state["shares"])
 
     def as_inputs(self, targets: Tensor) -> Tensor:
         return (targets[:, None] == torch.arange(self.outputs, device=targets.device)).float()

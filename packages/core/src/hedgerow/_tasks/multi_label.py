@@ -12,7 +12,7 @@ from torch import Tensor
 from .._data.table import Categorical
 from .._errors import HedgerowError
 from .scores import best_binary_temperature, f1_scores
-from .task import Task
+from .task import SHARE, Task
 
 _EMPTY_SET = "[]"
 _USUAL_SEPARATORS = ";,|"
@@ -28,6 +28,7 @@ class MultiLabel(Task):
     """
 
     selection = "micro_f1"
+    ranges = dict.fromkeys(("micro_f1", "macro_f1", "exact_match"), SHARE)
 
     def __init__(self, separator: str = ";") -> None:
         if not separator:
@@ -69,6 +70,13 @@ class MultiLabel(Task):
         for code, names in enumerate(sets):
             by_code[code, [column[name] for name in names]] = True
         return torch.from_numpy(by_code[labels.codes])
+
+    def unknown_classes(self, labels: Categorical) -> list[str]:
+        texts = labels.categories[np.unique(labels.codes[labels.codes >= 0])]
+        return sorted(frozenset[str]().union(*map(self._classes, texts)).difference(self.state["classes"]))
+
+    def constant(self, targets: Tensor) -> Tensor:
+        return self.as_inputs(targets).mean(0) - 0.5
 
     def as_inputs(self, targets: Tensor) -> Tensor:
         return targets[:, : self.outputs].float()

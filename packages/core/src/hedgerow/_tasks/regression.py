@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 import torch
@@ -16,6 +16,8 @@ from .._errors import HedgerowError
 from .task import Task
 
 _GROUP_MARKS = {".": "[, \u00a0\u202f'’]", ",": "[. \u00a0\u202f'’]"}
+# Predictions must fit a float64, and squared errors a float32.
+_LARGEST, _MOST_SPREADS = 1e300, 1e15
 
 
 class Regression(Task):
@@ -26,6 +28,7 @@ class Regression(Task):
     """
 
     selection = "r2"
+    ranges: ClassVar = {"r2": (-math.inf, 1), "rmse": (0, math.inf), "mae": (0, math.inf)}
 
     def __init__(self, decimal: Literal["auto", ".", ","] = "auto") -> None:
         self.decimal = decimal
@@ -34,7 +37,9 @@ class Regression(Task):
         values, marks = _read_numbers(labels, ".," if self.decimal == "auto" else self.decimal)
         if values.min() == values.max():
             raise HedgerowError(f"Every training label is {values[0]:g}, so there is nothing to learn.")
-        self.state = {"mean": float(values.mean()), "spread": float(values.std()), "decimal_marks": marks}
+        unit = 2.0 ** math.frexp(np.abs(values).max())[1]  # or the squares could overflow or vanish
+        mean, spread = (unit * float(summary(values / unit)) for summary in (np.mean, np.std))
+        self.state = {"mean": mean, "spread": spread, "decimal_marks": marks}
 
     @property
     def outputs(self) -> int:
@@ -42,7 +47,16 @@ class Regression(Task):
 
     def targets(self, labels: Categorical) -> Tensor:
         values, _ = _read_numbers(labels, self.state["decimal_marks"])
-        return torch.tensor((values[:, None] - self.state["mean"]) / self.state["spread"], dtype=torch.float32)
+        standardised = (values - self.state["mean"]) / self.state["spread"]
+        if (is_remote := np.abs(standardised) > _MOST_SPREADS).any():
+            raise HedgerowError(
+                f"The label {labels.texts()[is_remote.argmax()]!r} is out of all proportion to the training labels, "
+                f"which lie around {self.state['mean']:g}. Correct it, or leave it blank to make it unlabelled."
+            )
+        return torch.tensor(standardised[:, None], dtype=torch.float32)
+
+    def constant(self, targets: Tensor) -> Tensor:
+        return torch.zeros(1)
 
     def as_inputs(self, targets: Tensor) -> Tensor:
         return targets
@@ -52,7 +66,8 @@ class Regression(Task):
 
     def metrics(self, outputs: Tensor, targets: Tensor) -> dict[str, float]:
         """Where the scored labels are all equal, R² is taken against the variance of the training labels."""
-        errors, variance = outputs - targets, float(targets.var(correction=0)) or 1
+        errors = (outputs - targets).double() if outputs.is_cpu else outputs - targets
+        variance = float(targets.to(errors).var(correction=0)) if targets.min() < targets.max() else 1
         squared, spread = float(errors.square().mean()), self.state["spread"]
         return {"r2": 1 - squared / variance, "rmse": spread * squared**0.5, "mae": spread * float(errors.abs().mean())}
 
@@ -80,6 +95,8 @@ def _read_numbers(labels: Categorical, marks: str) -> tuple[NDArray[np.float64],
             f"The label {texts[differs.argmax()]!r} can be read in two ways. "
             "Train with --set task.decimal=. or --set task.decimal=, to name the decimal mark."
         )
+    if (is_huge := np.abs(values) > _LARGEST).any():
+        raise HedgerowError(f"The label {texts[is_huge.argmax()]!r} is too large. Give the labels in a larger unit.")
     by_code = np.full(len(labels.categories) + 1, np.nan)
     by_code[used] = values
     return by_code[labels.codes], "".join(whole)

@@ -9,11 +9,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._data.splits import Split
+from .._data.splits import Split, independent_groups
 from .._data.store import IncidenceStore
 from .._data.table import TEST, TRAIN, VALID
 from .._nn.batch import Batch
 from .._nn.network import Network
+from .._tasks.intervals import Answers
 from .masker import Masker
 
 if TYPE_CHECKING:
@@ -57,8 +58,8 @@ class Examples:
     def close(self) -> None:
         """Let go of what only training needed."""
 
-    def answers(self) -> Mapping[int, tuple[Tensor, Tensor]]:
-        """The trained network's outputs and their targets, by part of the split. Empty parts are left out."""
+    def answers(self) -> Mapping[int, Answers]:
+        """The trained network's answers, in the order of the items, by part of the split. Empty parts are left out."""
         raise NotImplementedError
 
 
@@ -66,11 +67,11 @@ class LabelExamples(Examples):
     """The labelled items of one hypergraph."""
 
     def __init__(self, pipeline: Pipeline, store: IncidenceStore, split: Split, inputs: Inputs) -> None:
-        self.pipeline, self.inputs, self.batch = pipeline, inputs, inputs.batch
+        self.pipeline, self.store, self.inputs, self.batch = pipeline, store, inputs, inputs.batch
         device, share = inputs.batch.device, pipeline.settings.training.hidden_share
         self.is_training = torch.tensor(split == TRAIN, device=device)
         self.items = {part: torch.tensor(np.flatnonzero(split == part), device=device) for part in (TRAIN, VALID, TEST)}
-        self.masker = Masker(store, pipeline.task.level, split, share, device)
+        self.masker = Masker(store, pipeline.task.level, split, share, device, pipeline.settings.training.split_within)
         valid = self.items[VALID]
         self.validation = self._question(pipeline.showing(inputs, self.is_training), valid) if len(valid) else None
 
@@ -80,9 +81,17 @@ class LabelExamples(Examples):
         hidden = self.items[TRAIN][self.masker.draw()]
         return self._question(self.pipeline.showing(self.inputs, self.is_training.index_fill(0, hidden, False)), hidden)
 
-    def answers(self) -> Mapping[int, tuple[Tensor, Tensor]]:
-        outputs = self.pipeline.outputs(self.inputs, self.is_training)
-        return {part: (outputs[items], self.inputs.targets[items]) for part, items in self.items.items() if len(items)}
+    def answers(self) -> Mapping[int, Answers]:
+        outputs, method = self.pipeline.outputs(self.inputs, self.is_training), self.pipeline.settings.training.split
+        return {
+            part: Answers(
+                outputs[items],
+                self.inputs.targets[items],
+                independent_groups(self.store, self.pipeline.task.level, method, items.cpu().numpy()),
+            )
+            for part, items in self.items.items()
+            if len(items) and part != TRAIN
+        }
 
     def _question(self, batch: Batch, items: Tensor) -> Question:
         return question_about(batch, items, self.inputs.targets[items])

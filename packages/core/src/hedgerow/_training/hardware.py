@@ -33,23 +33,32 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
+def total_bytes(device: torch.device) -> int:
+    """The memory of the device, or that which a container or a batch job is allowed."""
+    if device.type == "cuda":
+        return int(torch.cuda.get_device_properties(device).total_memory)
+    import psutil
+
+    return min([int(psutil.virtual_memory().total), *(limit for limit, _ in _control_groups())])
+
+
 def free_bytes(device: torch.device) -> int:
     if device.type == "cuda":
         kept_for_reuse = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
         return torch.cuda.mem_get_info(device)[0] + kept_for_reuse
     import psutil
 
-    return min([int(psutil.virtual_memory().available), *_room_in_control_groups()])
+    return min([int(psutil.virtual_memory().available), *(limit - used for limit, used in _control_groups())])
 
 
-def _room_in_control_groups() -> Iterator[int]:
-    """What a container or a batch job may still take. Its cached files do not count, since they give way."""
+def _control_groups() -> Iterator[tuple[int, int]]:
+    """Each limit on this process's memory, and how much of it is used. Cached files do not count: they give way."""
     with suppress(OSError, IndexError):
         group = _CONTROL_GROUPS / _OWN_GROUP.read_text().partition("0::/")[2].strip()
         for folder in (place for place in (group, *group.parents) if place.is_relative_to(_CONTROL_GROUPS)):
             with suppress(OSError, ValueError):  # it has no limit
                 used = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
-                yield int((folder / "memory.max").read_text()) - int(used["anon"])
+                yield int((folder / "memory.max").read_text()), int(used["anon"])
 
 
 def core_count() -> int:

@@ -8,17 +8,20 @@ from contextlib import closing, nullcontext
 from typing import Any
 
 import attrs
+import numpy as np
 import torch
 
 from .._data.formats import save
 from .._data.splits import Split
 from .._data.store import IncidenceStore
-from .._data.table import SPLITS, TEST, VALID
+from .._data.table import SPLITS, TEST, TRAIN, VALID
 from .._errors import DivergedError
 from .._runs import folder as files
 from .._runs.folder import RunFolder
+from .._runs.new_data import warn_of_unknown_classes
 from .._runs.run import Run, open_run
 from .._scratch import scratch_folder
+from .._tasks.intervals import Scores
 from .hardware import give_back_memory, peak_memory_mb, reusing_memory
 from .pipeline import Lookups, Pipeline
 from .plan import log_plan
@@ -57,16 +60,20 @@ class Job:
             torch.cuda.reset_peak_memory_stats(self.device)
         trainer = Trainer(pipeline, examples, team)
         if checkpoint := team.from_leader(self._read_checkpoint()):
-            trainer.restore(checkpoint)
+            with folder.in_training.reading(files.CHECKPOINT) if folder else nullcontext():
+                trainer.restore(checkpoint)
         give_back_memory()
         with reusing_memory(), closing(examples):
             trainer.fit(self.on_epoch if team.leads else None, self._save_checkpoint)
 
-        metrics = _score_and_calibrate(trainer) if team.leads else {}
-        run = Run(pipeline, self.store, self.split, metrics, trainer.history, folder, self.device)
-        run.save_results()
-        run.metrics, pipeline.task.state = team.from_leader((metrics, pipeline.task.state))
-        return run
+        metrics = self._score_and_calibrate(trainer) if team.leads else {}
+        if folder:
+            Run(
+                pipeline, self.store, self.split, metrics, trainer.history, folder.in_training, self.device
+            ).save_results()
+            folder.finish_replacing()
+        metrics, pipeline.task.state = team.from_leader((metrics, pipeline.task.state))
+        return Run(pipeline, self.store, self.split, metrics, trainer.history, folder, self.device)
 
     def run_in_processes(self) -> Run:
         """They find all they need in the run's folder, so a run without one borrows one."""
@@ -86,28 +93,33 @@ class Job:
             fresh.write_settings(self.pipeline.settings.flat())
 
     def _read_checkpoint(self) -> dict[str, Any] | None:
-        if not self.folder or not self.folder.has(files.CHECKPOINT):
+        if not self.folder or not self.folder.in_training.has(files.CHECKPOINT):
             return None
-        checkpoint = self.folder.read_state(files.CHECKPOINT)
-        log.info("Resuming after epoch %d.", len(checkpoint["history"]))
+        checkpoint = self.folder.in_training.read_state(files.CHECKPOINT)
+        log.info("Resuming after epoch %d.", len(checkpoint.get("history", ())))
         return checkpoint
 
     def _save_checkpoint(self, trainer: Trainer) -> None:
         if self.folder:
-            self.folder.write_state(files.CHECKPOINT, trainer.state())
+            self.folder.in_training.write_state(files.CHECKPOINT, trainer.state())
 
-
-def _score_and_calibrate(trainer: Trainer) -> dict[str, Any]:
-    task, answers = trainer.task, trainer.examples.answers()
-    if not all(outputs.isfinite().all() for outputs, _ in answers.values()):
-        raise DivergedError(f"Training diverged: the outputs are not finite. Set lr below {trainer.settings.lr:g}.")
-    scores = {SPLITS[part]: task.metrics(*answers[part]) if part in answers else {} for part in (VALID, TEST)}
-    if VALID in answers:
-        stride = -(-len(answers[VALID][0]) // _MOST_TO_CALIBRATE_ON)
-        task.calibrate(*(rows[::stride] for rows in answers[VALID]))
-    return scores | {
-        "best_epoch": trainer.best_epoch,
-        "epochs": len(trainer.history),
-        "seconds_per_step": trainer.seconds_per_step,
-        "peak_memory_mb": peak_memory_mb(trainer.device),
-    }
+    def _score_and_calibrate(self, trainer: Trainer) -> dict[str, Any]:
+        task, answers = trainer.task, trainer.examples.answers()
+        if not all(found.outputs.isfinite().all() for found in answers.values()):
+            raise DivergedError(f"Training diverged: the outputs are not finite. Set lr below {trainer.settings.lr:g}.")
+        held_out = self.pipeline.labels(self.store)[np.flatnonzero(self.split > TRAIN)]
+        warn_of_unknown_classes(task, held_out, "the validation and test")
+        constant = self.pipeline.constant(self.store, self.split)
+        scores = {SPLITS[part]: Scores.of(task, found, constant) for part, found in answers.items()}
+        if VALID in answers:
+            stride = -(-len(answers[VALID].outputs) // _MOST_TO_CALIBRATE_ON)
+            task.calibrate(answers[VALID].outputs[::stride], answers[VALID].targets[::stride])
+        details = {part: found.details() for part, found in scores.items()}
+        return {
+            **{SPLITS[part]: dict(scores.get(SPLITS[part], {})) for part in (VALID, TEST)},
+            **{key: {part: details[part][key] for part in details} for key in ("items", "intervals", "constant")},
+            "best_epoch": trainer.best_epoch,
+            "epochs": len(trainer.history),
+            "seconds_per_step": trainer.seconds_per_step,
+            "peak_memory_mb": peak_memory_mb(trainer.device),
+        }

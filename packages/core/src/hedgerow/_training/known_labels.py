@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from .._data.chunks import chunks
+from .._data.hashing import member_set_keys
 from .._data.store import OPPOSITE, IncidenceStore
-from .._data.structure import member_set_keys
 from .._data.table import Indices, Level
 from .._nn.batch import Batch
 from .._nn.segments import Segments

@@ -13,12 +13,14 @@ from .._data.store import Hypergraph, IncidenceStore
 from .._data.table import LEVELS, Level, Table
 from .._data.transform import Lookup
 from .._nn.batch import Batch, Virtual
-from .hardware import free_bytes
+from .hardware import total_bytes
 
 if TYPE_CHECKING:
     from .pipeline import Pipeline
 
 _MINIATURE_ITEMS = 2**14
+# Of the machine's memory. What happens to be free would change the batches, and so the result of a seed.
+_USUAL_SHARE = 0.75
 # Bytes, fitted to the peaks that benchmarks/estimates.py measures.
 _PER_ROW = 200  # the indices of both groupings, and the kernels' plans
 _PER_SPARSE_ENTRY = 60
@@ -71,7 +73,7 @@ class Estimate:
         stored = model.stored_bytes(batch, 2 if chosen.precision == "bfloat16" else 4) or 32 * depth * states
         weights = _PER_WEIGHT * sum(weight.numel() for weight in pipeline.network.parameters())
 
-        self.room = chosen.memory_gb * 2**30 or free_bytes(device)
+        self.room = chosen.memory_gb * 2**30 or _USUAL_SHARE * total_bytes(device)
         self.predicting = scale * (data + _PER_STATE_IN_A_PASS * states)
         self.storing = self.predicting + weights + scale * (stored + 8 * states)
         self.recomputing = min(self.storing, self.predicting + weights + scale * 4 * (depth + 7) * states)

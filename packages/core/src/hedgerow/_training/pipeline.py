@@ -34,6 +34,7 @@ from .seeding import seeded
 from .team import ALONE, Team
 
 Lookups = Mapping[Level, Lookup]
+_MOST_FOR_THE_CONSTANT = 2**16
 
 
 @attrs.frozen(eq=False)
@@ -72,6 +73,7 @@ class Pipeline:
             seed=chosen.seed,
             valid_values=chosen.valid_values,
             test_values=chosen.test_values,
+            within=chosen.split_within,
         )
 
     def fit(self, store: IncidenceStore, split: Split) -> Lookups:
@@ -154,6 +156,11 @@ class Pipeline:
         labels = self.labels(store)
         of_codes = self.task.targets(Categorical(np.arange(-1, len(labels.categories)), labels.categories))
         return lambda items: of_codes.index_select(0, torch.from_numpy(labels.codes[items] + 1))
+
+    def constant(self, store: IncidenceStore, split: Split) -> Tensor:
+        """The outputs of the constant guess."""
+        items = np.flatnonzero(split == TRAIN)
+        return self.task.constant(self.targets(store)(items[:: len(items) // _MOST_FOR_THE_CONSTANT + 1]))
 
     def lookups(self, store: IncidenceStore) -> Lookups:
         """For each level, a function from some rows to their ready features and the transforms', side by side."""

@@ -13,8 +13,9 @@ from .._data.store import IncidenceStore
 from .._data.table import SPLITS, TEST, TRAIN, VALID
 from .._errors import HedgerowError
 from .._sampling.neighbourhoods import Neighbourhoods, Request
+from .._text import in_bytes
 from .examples import Examples
-from .hardware import has_fast_bfloat16
+from .hardware import free_bytes, has_fast_bfloat16
 from .memory import Estimate
 from .pipeline import Lookups, Pipeline
 
@@ -46,7 +47,7 @@ def fit_to_machine(
         raise HedgerowError(f"Several devices need sampled batches, but {obstacle}. Use one.")
     if chosen.batch_size and obstacle:
         raise HedgerowError(f"Cannot train on sampled batches: {obstacle}. Leave out --batch-size.")
-    sizes = f"A full batch needs about {_in_gb(need)} of the {_in_gb(estimate.room)} of memory"
+    sizes = f"A full batch needs about {in_bytes(need)} of the {in_bytes(estimate.room)} of memory"
     is_too_large = not chosen.batch_size and not estimate.fits(need)
     if is_too_large and obstacle:
         log.warning("%s, so it may not fit. It cannot be sampled: %s.", sizes, obstacle)
@@ -60,6 +61,8 @@ def fit_to_machine(
     else:
         if chosen.fanout or chosen.steps_per_epoch:
             log.info("fanout and steps_per_epoch apply to sampled batches only, which --batch-size asks for.")
+        if not is_too_large and need > (free := free_bytes(device)):
+            log.warning("Only %s of memory is free. Free more, or say so with --set memory_gb=N.", in_bytes(free))
         settle(batch_size=0)
     settle(device=str(device), recompute="off" if stores else "on")
 
@@ -85,15 +88,16 @@ def _batch_size(
     return int(2 ** math.floor(math.log2(np.clip(incidences / per_seed, 8, _MOST_SEEDS[kind]))))
 
 
-def _in_gb(size: float) -> str:
-    return f"{size / 2**30:,.1f} GB" if size >= 2**27 else f"{size / 2**20:,.1f} MB"
-
-
 def log_plan(pipeline: Pipeline, split: Split, examples: Examples, has_validation: bool) -> None:
     chosen, level = pipeline.settings.training, pipeline.task.level
     sizes = ", ".join(f"{np.count_nonzero(split == part):,} {SPLITS[part]}" for part in (TRAIN, VALID, TEST))
     weights = sum(parameter.numel() for parameter in pipeline.network.parameters())
     log.info("Task: %s, on %s %ss (%s split).", chosen.task, sizes, level, chosen.split)
+    if chosen.split_within:
+        log.info(
+            "Blanks sit beside known labels, so held-out labels do too: the scores are for filling in such blanks. "
+            "To score whole new hyperedges, pass --set split_within=0."
+        )
     transforms = ", ".join(chosen.transforms) or "none"
     log.info(
         "Model: %s, preset %s, %s weights. Transforms: %s.", chosen.model, chosen.preset, f"{weights:,}", transforms

@@ -82,12 +82,17 @@ class _LogReporter(logging.Handler):
 
 
 def _work(folder: str, device: str) -> None:
-    from .train import resume
+    from .._runs.folder import RunFolder
+    from .team import team_for
+    from .train import resume_reserved
+
+    def on_epoch(progress: Progress) -> None:
+        _report("progress", attrs.astuple(progress))
 
     log.setLevel(logging.INFO)
     log.addHandler(_LogReporter())
     try:
-        resume(folder, device=device, on_epoch=lambda progress: _report("progress", attrs.astuple(progress)))
+        resume_reserved(RunFolder(folder), team_for(None), device, None, on_epoch)
     except _errors.HedgerowError as error:
         _report("error", [type(error).__name__, str(error)])
         raise SystemExit(2) from None

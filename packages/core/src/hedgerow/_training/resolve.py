@@ -11,13 +11,15 @@ from typing import Any
 import attrs
 
 from .._coerce import typed
-from .._data.splits import given_split
+from .._data.splits import given_split, share_to_split_within
 from .._data.store import IncidenceStore
 from .._data.table import LEVELS, Level
 from .._errors import HedgerowError, suggest
 from .._files import PathLike
 from .._nn.exchanger import ExchangerChoice
 from .._plugins import find, install_hint, plugins
+from .._tasks.task import check_is_complete, defines
+from .known_labels import StepTransform
 from .settings import Training
 
 Flat = Mapping[str, Any]
@@ -55,6 +57,10 @@ class Settings:
 def read_config(path: PathLike) -> dict[str, Any]:
     try:
         return flatten(tomllib.loads(Path(path).read_text(encoding="utf-8-sig")))
+    except RecursionError as error:
+        raise HedgerowError(
+            f"The config file {path} is nested too deeply. Write each setting as KEY = VALUE."
+        ) from error
     except (OSError, ValueError) as error:
         raise HedgerowError(f"Cannot read the config file {path}: {error}.") from error
 
@@ -73,6 +79,7 @@ def resolve(store: IncidenceStore, given: Flat) -> Settings:
     model_class: Any = find("models", model)
     name = _task_for(store, str(given.get("task", "auto")))
     task = find("tasks", name)()
+    check_is_complete(task, name)
     level: Level = task.level
     protocol = store.metadata
     if not task.reads_labels:  # a preset may count labels, and a dataset's protocol is for its labels
@@ -92,7 +99,22 @@ def resolve(store: IncidenceStore, given: Flat) -> Settings:
     merged["transforms"] = tuple(dict.fromkeys([*needed, *chosen]))
     if merged.get("split", "auto") == "auto":
         merged["split"] = "random" if given_split(store, level) is None else "given"
-    return structure(merged, optional=set(defaults) - set(given))
+    if merged.get("split_within", "auto") == "auto":
+        merged["split_within"] = share_to_split_within(store, level, merged["split"])
+    settings = structure(merged, optional=set(defaults) - set(given))
+    if task.reads_labels and not defines(task, "as_inputs"):
+        return _without_labels_as_inputs(settings, is_asked_for="transforms" in given)
+    return settings
+
+
+def _without_labels_as_inputs(settings: Settings, is_asked_for: bool) -> Settings:
+    chosen = settings.training
+    made = {name: find("transforms", name)(**settings.options[name]) for name in chosen.transforms}
+    showing = [name for name, transform in made.items() if isinstance(transform, StepTransform)]
+    if showing and is_asked_for:
+        raise HedgerowError(f"The task {chosen.task!r} lacks `as_inputs`, which {showing[0]} needs. Leave that out.")
+    settings = attrs.evolve(settings, options={k: v for k, v in settings.options.items() if k not in showing})
+    return settings.with_training(transforms=tuple(name for name in made if name not in showing))
 
 
 def structure(flat: Flat, optional: set[str] | None = None) -> Settings:
@@ -134,7 +156,7 @@ def _task_for(store: IncidenceStore, task: str) -> str:
         choices = levels if task == "auto" else [f"{level}-{kind}" for level in levels]
         raise HedgerowError(f"The data has labels at several levels. Pick one with --task: {', '.join(choices)}.")
     task = f"{levels[0]}-{kind}" if is_kind else task
-    level = find("tasks", task)().level
+    level = getattr(find("tasks", task)(), "level", levels[0])
     if level not in levels:
         raise HedgerowError(f"The task {task!r} needs {level} labels, but the data has {' and '.join(levels)} labels.")
     return task

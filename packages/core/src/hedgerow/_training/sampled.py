@@ -15,12 +15,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._data.splits import Split, count_per_unit
+from .._data.splits import Split, count_per_unit, independent_groups
 from .._data.store import IncidenceStore
 from .._data.table import TEST, TRAIN, VALID, Indices, Level
 from .._nn.batch import Batch
 from .._nn.network import Network
 from .._sampling.neighbourhoods import BatchLoader, Neighbourhoods, Request
+from .._sampling.shelves import in_order
+from .._tasks.intervals import Answers
 from .examples import Examples, Question, question_about
 from .forward import Forward, Mask
 from .hardware import core_count, expect_changing_shapes, give_back_memory
@@ -54,7 +56,8 @@ class SampledExamples(Examples):
         self.lookups, self.team, self.targets = lookups, team, pipeline.targets(store)
         chosen, self.level = pipeline.settings.training, pipeline.task.level
         self.sampler = Neighbourhoods(store, self.level, chosen.fanout, pipeline.network.model.virtual, lookups)
-        self.masker = Masker(store, self.level, split, chosen.hidden_share if pipeline.step_transforms else 1, CPU)
+        share = chosen.hidden_share if pipeline.step_transforms else 1
+        self.masker = Masker(store, self.level, split, share, CPU, chosen.split_within)
         self.batch_size, self.shares = chosen.batch_size or 1, max(chosen.devices, 1)
         self.steps_per_round = -(-self.masker.hidden_units // (self.batch_size * self.shares))
         self.steps_per_epoch = chosen.steps_per_epoch or min(self.steps_per_round, _MOST_STEPS_PER_EPOCH)
@@ -96,17 +99,19 @@ class SampledExamples(Examples):
 
         return Question(ask, self.team.join([question.targets for question in questions]).to(self.device))
 
-    def answers(self) -> Mapping[int, tuple[Tensor, Tensor]]:
-        forward = Forward(self.pipeline, self.store, self.device, self.lookups)
-        found: dict[int, list[tuple[Tensor, Tensor]]] = {VALID: [], TEST: []}
-        for items, outputs in forward.outputs(self.split > TRAIN, self.split == TRAIN):
-            for part, pieces in found.items():
-                if (kept := self.split[items] == part).any():
-                    pieces.append((outputs[torch.from_numpy(kept)], self.targets(items[kept])))
+    def answers(self) -> Mapping[int, Answers]:
+        forward, method = (
+            Forward(self.pipeline, self.store, self.device, self.lookups),
+            self.pipeline.settings.training.split,
+        )
+        pieces = forward.outputs(self.split > TRAIN, self.split == TRAIN)
+        found, rows = zip(*in_order(pieces, len(self.split), self.pipeline.task.outputs), strict=True)
+        items, outputs = np.concatenate(found), torch.cat(rows)
+        groups = independent_groups(self.store, self.level, method, items)
         return {
-            part: (torch.cat([x for x, _ in pieces]), torch.cat([y for _, y in pieces]))
-            for part, pieces in found.items()
-            if pieces
+            part: Answers(outputs[torch.from_numpy(kept)], self.targets(items[kept]), groups[kept])
+            for part in (VALID, TEST)
+            if (kept := self.split[items] == part).any()
         }
 
     def _hide(self, number: int) -> tuple[Mask, Mapping[Level, TensorLookup]]:

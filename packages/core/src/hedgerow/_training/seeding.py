@@ -11,7 +11,12 @@ CPU = torch.device("cpu")
 
 @contextmanager
 def seeded(seed: int, stream: int, device: torch.device = CPU) -> Iterator[None]:
-    """Draw from a stream of the run's own, and leave the caller's generators as they were."""
-    with torch.random.fork_rng([device] if device.type == "cuda" else []):
-        torch.manual_seed(int(np.random.SeedSequence([seed, stream]).generate_state(1)[0]))
+    """Draw from a stream of the run's own, on the CPU and on `device`, and leave all generators as they were."""
+    number = int(np.random.SeedSequence([seed, stream]).generate_state(1)[0])
+    accelerators = [] if device.type == "cpu" else [device]
+    with torch.random.fork_rng(accelerators, device_type=device.type):
+        torch.default_generator.manual_seed(number)  # torch.manual_seed would seed every GPU too
+        for accelerator in accelerators:
+            state = torch.Generator(accelerator).manual_seed(number).get_state()
+            torch.get_device_module(accelerator).set_rng_state(state, accelerator)
         yield

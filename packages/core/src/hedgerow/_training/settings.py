@@ -44,6 +44,7 @@ class Training:
 
     split: str = "auto"
     shares: tuple[float, ...] = _checked((0.7, 0.15, 0.15), _are_shares, "three shares that add up to 1")
+    split_within: float = _checked(0.0, lambda share: 0 <= share <= 1, "auto, or from 0 to 1")
     valid_values: tuple[str, ...] = ()
     test_values: tuple[str, ...] = ()
 

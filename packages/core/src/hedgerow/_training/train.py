@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import torch
@@ -12,19 +13,19 @@ from .._candidates.pipeline import pipeline_for
 from .._coerce import typed
 from .._data.formats import load
 from .._data.store import IncidenceStore
-from .._errors import HedgerowError
+from .._errors import DivergedError, HedgerowError
 from .._files import PathLike
 from .._plugins import install_hint
 from .._runs import folder as files
 from .._runs.folder import RunFolder
-from .._runs.run import Run, open_run
+from .._runs.run import Run, open_run, read_fitted
 from .hardware import choose_device, core_count, explaining_memory_errors
 from .job import Job, OnEpoch
 from .pipeline import Pipeline
 from .plan import fit_to_machine
 from .processes import resume_in_processes
 from .resolve import flatten, read_config, resolve, structure
-from .team import team_for
+from .team import Team, team_for
 
 log = logging.getLogger("hedgerow")
 _MOST_HELD = 2**22
@@ -48,7 +49,7 @@ def train(
     Args:
         data: A hypergraph, or anything that `load` reads without options.
         out: The run's folder. Without one, the run lives in memory only.
-        force: Replace a run that is already there.
+        force: Replace a run that is already there, once the new one has finished.
         config: A TOML file of settings.
         settings: Settings as a mapping, which suits dotted keys such as "exchanger.pooling".
         on_epoch: Called with a `Progress` after every epoch.
@@ -62,7 +63,9 @@ def train(
     if folder:
         folder.check_is_free(force)
         _require_formats("A run folder holds its data as HDF5.", "`out`")
-    with explaining_memory_errors():
+    with _reserving(folder), explaining_memory_errors():
+        if folder:
+            folder.check_is_free(force)  # again, now that no other process can fill it
         store = _held(load(data))
         pipeline = pipeline_for(resolve(store, {**given, "devices": devices or team.size}))
         device = team.own(choose_device(pipeline.settings.training.device))
@@ -89,26 +92,44 @@ def resume(
     It takes as many `devices` as the run had, if this machine has them. Any other number takes the same steps.
     """
     folder, team = RunFolder(path), team_for(devices)
-    pipeline = pipeline_for(structure({"batch_size": 0, **folder.read_settings()}))
-    if team.from_leader(folder.has(files.METRICS)):
+    folder.read_settings()
+    is_finished = folder.in_training is folder and folder.has(files.METRICS)
+    with _reserving(folder if team.leads and not is_finished else None):
+        return resume_reserved(folder, team, device, devices, on_epoch)
+
+
+def resume_reserved(
+    folder: RunFolder, team: Team, device: str | None, devices: int | None, on_epoch: OnEpoch | None
+) -> Run:
+    """Resume in a folder that this process has reserved, or the one that launched it."""
+    if team.leads:
+        folder.finish_replacing()
+    if team.from_leader(folder.in_training.has(files.METRICS)):
         log.info("%s has already finished.", folder.path)
-        return open_run(path)
+        return open_run(folder.path)
+    pipeline, store, split = read_fitted(folder.in_training, {"batch_size": 0, **folder.in_training.read_settings()})
     chosen = pipeline.settings.training
     place = team.own(choose_device(device or chosen.device))
     _check_shares(max(team.size, devices or 1), pipeline)
     if team.size == 1 < (processes := devices or min(chosen.devices, _device_count(place))):
         _check_devices(processes, place)
         resume_in_processes(folder.path, processes, place.type, on_epoch)
-        return open_run(path, device=str(place))
-    if team.leads:
-        folder.remove_partial_files()
-    fitted = folder.read_state(files.FITTED)
-    pipeline.restore(fitted, None)
+        return open_run(folder.path, device=str(place))
     pipeline.settings = pipeline.settings.with_training(device=str(place))
     with explaining_memory_errors():
-        store = _held(load(folder.path / files.DATA))
-        job = Job(pipeline, store, fitted["split"], place, team, folder if team.leads else None, on_epoch)
+        job = Job(pipeline, _held(store), split, place, team, folder if team.leads else None, on_epoch)
         return job.run_here(is_new=False)
+
+
+@contextmanager
+def _reserving(folder: RunFolder | None) -> Iterator[None]:
+    with folder.reserved() if folder else nullcontext():
+        try:
+            yield
+        except DivergedError:
+            if folder:  # it would only diverge again
+                folder.discard_replacement()
+            raise
 
 
 def _held(store: IncidenceStore) -> IncidenceStore:

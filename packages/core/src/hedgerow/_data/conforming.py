@@ -1,0 +1,105 @@
+"""Writing new data as a run's history is written, and checking that it brings what the run needs."""
+
+import logging
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+import attrs
+import numpy as np
+
+from .._errors import HedgerowError
+from .matching import Rows, key_names
+from .spellings import respellings
+from .store import Hypergraph, IncidenceStore
+from .table import LEVELS, Categorical, Column, Level, Table, is_blank, kind_of
+
+log = logging.getLogger("hedgerow")
+
+
+def conformed(history: IncidenceStore, new: IncidenceStore, ignored: Collection[str] = ()) -> Hypergraph:
+    """The new data with just the history's feature columns, and with known ids and categories in its spelling."""
+    tables: dict[str, Any] = {f"{level}s": _conformed_table(history, new, level, ignored) for level in LEVELS}
+    return Hypergraph(new.index("hyperedge"), new.index("node"), **tables)
+
+
+def _conformed_table(history: IncidenceStore, new: IncidenceStore, level: Level, ignored: Collection[str]) -> Table:
+    old, fresh = history.table(level), new.table(level)
+    ids = {}
+    if level != "incidence" and fresh.id_names:
+        for name, known in zip(key_names(history, new, level), history.ids(level).values(), strict=True):
+            ids[name] = _respelled(fresh.ids[name], known, f"{level} ids")
+    given = {**fresh.attributes, **fresh.columns}
+    columns = {
+        name: _conformed_column(column, given[name], name)
+        for name, column in old.columns.items()
+        if name in given and not _is_among(name, ignored)
+    }
+    labels = None
+    if old.labels is not None and fresh.labels is not None:
+        labels = _conformed_column(old.labels, fresh.labels, old.label_name)
+    if unused := [repr(name) for name in fresh.columns if name not in {*old.columns, *old.attributes}]:
+        log.warning("The run does not know the %s columns %s, so they are not used.", level, ", ".join(unused))
+    if old.features is None and fresh.features is not None:
+        log.warning("The run was trained without %s features, so those of the data are not used.", level)
+    return attrs.evolve(fresh, ids=ids, columns=columns, attributes={}, labels=labels, split=None)
+
+
+def _conformed_column(old: Column, new: Column, name: str) -> Any:
+    if kind_of(new) != kind_of(old):
+        if not is_blank(new).all():
+            raise HedgerowError(f"Column {name!r} held {kind_of(old)} in training, but holds {kind_of(new)} here.")
+        return (
+            Categorical(np.full(len(new), -1), [])
+            if isinstance(old, Categorical)
+            else np.full(len(new), None, old.dtype)
+        )
+    if isinstance(old, Categorical) and isinstance(new, Categorical):
+        return Categorical(new.codes, _respelled(new.categories, old.categories, f"values of {name!r}"))
+    return new
+
+
+def _respelled(texts: Any, known: Iterable[str], what: str) -> Any:
+    matched, doubtful = respellings(texts, known)
+    if doubtful:
+        log.warning(
+            "Took %s %s as new, though they look like known ones, such as %r and %r.", *_summary(doubtful, what)
+        )
+    if not matched:
+        return texts
+    log.warning("Matched %s %s to known ones in another spelling, such as %r to %r.", *_summary(matched, what))
+    return np.array([matched.get(text, text) for text in texts], object)
+
+
+def _summary(pairs: Mapping[str, str], what: str) -> tuple[str, ...]:
+    return f"{len(pairs):,}", what, *next(iter(pairs.items()))
+
+
+def _is_among(name: str, names: Collection[str]) -> bool:
+    return name.casefold() in {other.strip().casefold() for other in names}
+
+
+def check_side_tables(history: IncidenceStore, new: Hypergraph, rows: Rows, ignored: Collection[str]) -> None:
+    """Refuse new items that lack all the columns of one of the tables that the run was trained with."""
+    for level in LEVELS:
+        old, given = history.table(level).columns, new.table(level).columns
+        is_new = rows[level] >= history.count(level)
+        for table in history.metadata.get("side_tables", {}).get(level) or [old]:
+            names = [name for name in table if name in old and not _is_among(name, ignored)]
+            if not names or not is_new.any():
+                continue
+            is_absent = not any(name in given for name in names)
+            lacking = np.count_nonzero(is_new & _all_blank(given, names))
+            is_stale = lacking == np.count_nonzero(is_new) and not _all_blank(old, names).any()
+            if is_absent or is_stale:
+                remedy = "Add the columns" if level == "incidence" else f"Pass a table that lists them with --{level}s"
+                ignoring = " ".join(f"--ignore {name!r}" for name in names)
+                raise HedgerowError(
+                    f"The run uses {', '.join(map(repr, names))}, which the data lacks for its {lacking:,} "
+                    f"new {level}s. {remedy}, or leave them blank with {ignoring}."
+                )
+            if lacking and not _all_blank(old, names).any():
+                log.warning("%s new %ss have no %s, unlike all known ones.", f"{lacking:,}", level, " or ".join(names))
+
+
+def _all_blank(columns: Mapping[str, Column], names: list[str]) -> Any:
+    return np.logical_and.reduce([is_blank(columns[name]) for name in names if name in columns])

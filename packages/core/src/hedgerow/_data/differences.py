@@ -1,0 +1,86 @@
+"""Telling the user how new data stands to a run's history."""
+
+import logging
+
+import numpy as np
+
+from .._errors import HedgerowError
+from .matching import CHOOSE_KNOWN_HYPEREDGES, Rows
+from .store import Hypergraph, IncidenceStore
+from .table import LEVELS, Categorical, Column, Indices, is_blank, kind_of
+
+log = logging.getLogger("hedgerow")
+_FEWEST_TO_JUDGE = 10
+
+
+def report_join(history: IncidenceStore, new: Hypergraph, rows: Rows) -> None:
+    """Say how much was known, what is replaced, and which columns are unlike the history's."""
+    is_known = {f"{side}s": rows[side] < history.count(side) for side in LEVELS[:2]}
+    categories = [np.zeros(0, bool)]
+    for level in LEVELS:
+        old, fresh = history.table(level), new.table(level)
+        if replaced := len(_replaced(old.labels, fresh.labels, rows[level])):
+            log.warning("Replaced %s labels that the run's history had under the same ids.", f"{replaced:,}")
+        for name, column in fresh.columns.items():
+            if replaced := len(_replaced(old.columns[name], column, rows[level])):
+                log.info("Replaced %s values of %r that the run's history had.", f"{replaced:,}", name)
+            if isinstance(column, Categorical):
+                categories.append(_known_categories(old.columns[name], column, name))
+            else:
+                _warn_of_other_scale(old.columns[name], column, name)
+    is_known["categories"] = np.concatenate(categories)
+    counts = (f"{what} {known.sum():,} known, {(~known).sum():,} new" for what, known in is_known.items())
+    log.info("Joined to the run's history: %s.", "; ".join(counts))
+    if len(is_known["nodes"]) >= _FEWEST_TO_JUDGE and not is_known["nodes"].any():
+        log.warning("The run knows none of the data's nodes, so their history cannot help. Check their ids.")
+
+
+def refuse_to_rewrite(history: IncidenceStore, new: Hypergraph, rows: Rows) -> None:
+    """Ids that start again among the same members show only in that most known hyperedges get other labels or dates."""
+    old, fresh = history.table("hyperedge"), new.table("hyperedge")
+    dates = [name for name, column in fresh.columns.items() if kind_of(column) == "dates"]
+    pairs = [(old.labels, fresh.labels), *((old.columns[name], fresh.columns[name]) for name in dates)]
+    members = _replaced(history.table("incidence").labels, new.table("incidence").labels, rows["incidence"])
+    changed = [new.index("hyperedge")[members], *(_replaced(*pair, rows["hyperedge"]) for pair in pairs)]
+    count, known = len(np.unique(np.concatenate(changed))), np.count_nonzero(rows["hyperedge"] < old.count)
+    if count >= _FEWEST_TO_JUDGE and 3 * count > known:
+        raise HedgerowError(
+            f"This would replace labels or dates in {count:,} of the {known:,} hyperedges that the run knows by these "
+            f"ids. {CHOOSE_KNOWN_HYPEREDGES}"
+        )
+
+
+def _replaced(old: Column | None, new: Column | None, rows: Indices) -> Indices:
+    """The new items that have another value than the history has for them."""
+    if old is None or new is None:
+        return np.zeros(0, np.int64)
+    items = np.flatnonzero(rows < len(old))
+    before, after = old[rows[items]], new[items]
+    differs = before.texts() != after.texts() if isinstance(before, Categorical) else before != after  # type: ignore[union-attr]
+    return np.asarray(items[differs & ~is_blank(before) & ~is_blank(after)])
+
+
+def _known_categories(old: Column, new: Categorical, name: str) -> np.ndarray:
+    assert isinstance(old, Categorical)
+    used = Categorical(np.unique(new.codes[new.codes >= 0]), new.categories)
+    is_known = used.codes_in(old.categories) >= 0
+    if len(used) and not is_known.any():
+        log.warning("The run knows no value of %r, such as %r. It has %r.", name, used.texts()[0], old.categories[0])
+    return is_known
+
+
+def _warn_of_other_scale(old: Column, new: np.ndarray, name: str) -> None:
+    """Dates are left alone, since new ones lie past the old."""
+    assert isinstance(old, np.ndarray)
+    if new.dtype.kind == "M" or min(np.count_nonzero(~is_blank(x)) for x in (old, new)) < _FEWEST_TO_JUDGE:
+        return
+    least, most, middle = np.nanmin(old), np.nanmax(old), np.nanmedian(new)
+    low, high = np.nanquantile(old, [0.01, 0.99])
+    if not low <= middle <= high:
+        log.warning(
+            "The values of %r lie around %g, but the run has seen %g to %g. Check their unit.",
+            name,
+            middle,
+            least,
+            most,
+        )

@@ -1,0 +1,117 @@
+"""A task's scores, with what it takes to judge them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from .._data.store import Grouping
+from .._text import in_digits
+from .task import SHARE, Task
+
+Interval = tuple[float, float] | None
+_RESAMPLES = 300
+_NORMAL_QUANTILE = 1.96
+# A larger test set is resampled in part, and its spread is scaled down to the whole.
+_VALUES_TO_RESAMPLE, _FEWEST_GROUPS = 2**16, 200
+
+
+class Answers(NamedTuple):
+    """A network's outputs for some items and their targets. Items with one key in `groups` are not independent."""
+
+    outputs: Tensor
+    targets: Tensor
+    groups: NDArray[Any]
+
+
+class Scores(dict[str, float]):
+    """Each metric's score by name.
+
+    Attributes:
+        count: How many items were scored.
+        intervals: Each metric's 95% interval, or None where the items are too few to tell.
+        constant: The scores of giving every item the answer that suits the training labels best.
+    """
+
+    def __init__(
+        self, scores: Mapping[str, float], count: int, intervals: Mapping[str, Any], constant: Mapping[str, float]
+    ) -> None:
+        super().__init__(scores)
+        self.count, self.constant = count, dict(constant)
+        self.intervals: dict[str, Interval] = {name: ends and tuple(ends) for name, ends in intervals.items()}
+
+    @classmethod
+    def of(cls, task: Task, answers: Answers, constant: Tensor) -> Scores:
+        """Score some answers, beside the `constant` outputs."""
+        outputs, targets = answers.outputs.cpu(), answers.targets.cpu()
+        scores = task.metrics(outputs, targets)
+        intervals = _intervals(task, Answers(outputs, targets, answers.groups), scores)
+        return cls(scores, len(targets), intervals, task.metrics(constant.expand(len(targets), -1), targets))
+
+    def __repr__(self) -> str:
+        return "\n".join(map(self.in_words, self))
+
+    def details(self) -> dict[str, Any]:
+        """The attributes as JSON data, under the keys `items`, `intervals` and `constant`."""
+        intervals = {name: ends and list(ends) for name, ends in self.intervals.items()}
+        return {"items": self.count, "intervals": intervals, "constant": self.constant}
+
+    def in_words(self, metric: str) -> str:
+        """One score, with its interval, the constant guess and the number of items."""
+        ends = self.intervals[metric]
+        interval = (
+            f"95% interval {in_digits(ends[0])} to {in_digits(ends[1])}" if ends else "too few for a 95% interval"
+        )
+        items = "1 item" if self.count == 1 else f"{self.count:,} items"
+        guess = f"constant guess {in_digits(self.constant[metric])}"
+        return f"{metric} {in_digits(self[metric])} ({items}; {interval}; {guess})"
+
+
+def _intervals(task: Task, answers: Answers, scores: Mapping[str, float]) -> dict[str, Interval]:
+    """The bootstrap's, and for a share at least Wilson's, which is of use where all answers are right."""
+    keys, group = np.unique(answers.groups, return_inverse=True)
+    errors = _resampled_errors(task, answers, Grouping.of(group, len(keys))) if len(keys) > 1 else {}
+    intervals: dict[str, Interval] = {}
+    for name, score in scores.items():
+        limits = task.ranges.get(name, (-math.inf, math.inf))
+        ends = [score + error for error in errors.get(name, ())]
+        if limits == SHARE:
+            has_spread = len(set(ends)) > 1
+            ends += _wilson(score, len(group) if has_spread else len(keys))
+        low, high = np.clip([min([score, *ends]), max([score, *ends])], *limits).tolist()
+        intervals[name] = (low, high) if ends and np.isfinite(ends).all() else None
+    return intervals
+
+
+def _resampled_errors(task: Task, answers: Answers, groups: Grouping) -> dict[str, list[float]]:
+    """How far each score falls and rises when whole groups are drawn again, widened for few as Student's t is."""
+    from scipy.special import stdtrit
+
+    random, count = np.random.default_rng(0), len(groups.sizes)
+    most_rows = _VALUES_TO_RESAMPLE // max(answers.outputs[0].numel(), 4)
+    kept = min(count, max(_FEWEST_GROUPS, count * most_rows // len(groups.order)))
+    sample = groups.take(random.permutation(count)[:kept])
+    stride = max(1, len(sample.order) // max(4 * most_rows, 8 * _FEWEST_GROUPS))
+
+    def metrics(part: Grouping) -> dict[str, float]:
+        rows = torch.from_numpy(part.order[::stride])
+        return task.metrics(answers.outputs.index_select(0, rows), answers.targets.index_select(0, rows))
+
+    draws = [metrics(sample.take(random.integers(kept, size=kept))) for _ in range(_RESAMPLES)]
+    scale = math.sqrt(kept / (count - 1)) * stdtrit(count - 1, 0.975) / _NORMAL_QUANTILE
+    return {
+        name: (scale * (np.quantile([draw[name] for draw in draws], [0.025, 0.975]) - centre)).tolist()
+        for name, centre in metrics(sample).items()
+    }
+
+
+def _wilson(share: float, count: int) -> list[float]:
+    weight = _NORMAL_QUANTILE**2 / count
+    reach = math.sqrt(weight * share * (1 - share) + weight**2 / 4)
+    return [(share + weight / 2 + sign * reach) / (1 + weight) for sign in (-1, 1)]
