@@ -41,6 +41,7 @@ from ._files import atomic_write as atomic_write
 from ._files import refuse_to_overwrite as refuse_to_overwrite
 from ._files import writing as writing
 from ._hookspecs import Factories as Factories
+from ._jit import jit as jit
 from ._launch import is_follower as is_follower
 from ._nn.batch import Batch as Batch
 from ._nn.batch import Virtual as Virtual

@@ -1,10 +1,10 @@
 """Uniform draws without replacement from many segments at once."""
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from .._data.table import Indices
+from .._jit import jit
 
 
 def draw_positions(starts: Indices, sizes: Indices, cap: int, random: np.random.Generator) -> NDArray[np.int64]:
@@ -16,7 +16,7 @@ def draw_positions(starts: Indices, sizes: Indices, cap: int, random: np.random.
     return positions
 
 
-@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@jit
 def _floyd(
     starts: NDArray[np.int64], sizes: NDArray[np.int64], cap: int, uniform: NDArray[np.float64], out: NDArray[np.int64]
 ) -> None:

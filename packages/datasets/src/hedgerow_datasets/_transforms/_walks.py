@@ -10,7 +10,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from hedgerow import IncidenceStore
+from hedgerow import IncidenceStore, jit
 
 from .._matrix import to_scipy
 
@@ -48,7 +48,7 @@ def random_walks(store: IncidenceStore, walks: int, length: int, seed: int) -> N
     return paths
 
 
-@njit(cache=True)
+@jit
 def _walk(paths: NDArray[np.int32], hyperedges: _Lists, members: _Lists, random: np.random.Generator) -> None:
     for path in paths:
         start = path[0]
@@ -67,14 +67,14 @@ def _walk(paths: NDArray[np.int32], hyperedges: _Lists, members: _Lists, random:
             path[step] = there
 
 
-@njit(cache=True, inline="always")
+@njit(inline="always")
 def _draw(lists: _Lists, row: int, uniform: float) -> int:
     totals = lists.totals[lists.offsets[row] : lists.offsets[row + 1] + 1]
     target = min(totals[0] + uniform * (totals[-1] - totals[0]), np.nextafter(totals[-1], 0.0))
     return int(lists.entries[lists.offsets[row] + np.searchsorted(totals, target, side="right") - 1])
 
 
-@njit(cache=True, inline="always")
+@njit(inline="always")
 def _bias_exceeds(threshold: float, before: int, here: int, there: int, hyperedges: _Lists) -> bool:
     """Looks only as far as the threshold requires, since hubs have long lists."""
     if threshold < _BIAS_SAME_HYPEREDGE:
@@ -90,12 +90,12 @@ def _bias_exceeds(threshold: float, before: int, here: int, there: int, hyperedg
     return True
 
 
-@njit(cache=True, inline="always")
+@njit(inline="always")
 def _list_of(lists: _Lists, row: int) -> NDArray[np.int64]:
     return lists.entries[lists.offsets[row] : lists.offsets[row + 1]]
 
 
-@njit(cache=True, inline="always")
+@njit(inline="always")
 def _holds(ascending: NDArray[np.int64], value: int) -> bool:
     position = np.searchsorted(ascending, value)
     return bool(position < len(ascending) and ascending[position] == value)

@@ -87,6 +87,9 @@ def _share(jobs: list[Job], thread: int, threads: int) -> None:
 @Kernel
 def _run(threads: int, job: Job) -> None:
     jobs = [job]  # a parallel loop cannot take nested tuples
+    if threads == 1:
+        _share(jobs, numba.int64(0), threads)
+        return
     for thread in numba.prange(threads):
         _share(jobs, numba.int64(thread), threads)
 

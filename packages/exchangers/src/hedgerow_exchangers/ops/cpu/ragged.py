@@ -181,5 +181,8 @@ def _run_share(jobs: Any, packs: Any, cuts: Any, thread: int) -> None:
 def run(threads: int, job: Job) -> None:
     packs, cuts = _plan(job, threads)
     jobs = [job]  # a parallel loop cannot take nested tuples, but it can take a list of them
+    if threads == 1:
+        _run_share(jobs, packs, cuts, int64(0))
+        return
     for thread in numba.prange(threads):
-        _run_share(jobs, packs, cuts, thread)
+        _run_share(jobs, packs, cuts, int64(thread))

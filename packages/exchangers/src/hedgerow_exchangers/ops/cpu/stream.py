@@ -7,8 +7,9 @@ import numba
 import torch
 from torch import Tensor
 
-from .compiling import Kernel, inlined, routine, threads
+from .compiling import Kernel, inlined, routine
 from .lanes import LANES, floats, indices_at, lane_numbers, total, where
+from .pool import threads
 from .vectors import Floats, Memory, fetch_ahead, memory, read, write
 
 _NORMALISE, _NORMALISE_BACKWARD, _ADD, _TAKE = range(4)
@@ -108,6 +109,9 @@ def _run_share(jobs: Any, thread: int, threads: int) -> None:
 @Kernel
 def _run(threads: int, job: _Job) -> None:
     jobs = [job]
+    if threads == 1:
+        _run_share(jobs, numba.int64(0), threads)
+        return
     for thread in numba.prange(threads):
         _run_share(jobs, numba.int64(thread), threads)
 

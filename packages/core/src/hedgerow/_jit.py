@@ -1,0 +1,29 @@
+"""Numba's compiler, with a cache that it can do without."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import numba
+from numba.core.caching import FunctionCache
+
+
+class _OptionalCache(FunctionCache):  # type: ignore[misc]
+    """A full disk or another user's files cost a compilation, and nothing more."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        with suppress(OSError):
+            return super().load_overload(signature, context)
+        return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError):
+            super().save_overload(signature, compiled)
+
+
+def jit(function: Callable[..., Any], **options: Any) -> Any:
+    """Compile a function with `numba.njit` on its first call. It releases the GIL, and is cached where it can be."""
+    compiled = numba.njit(nogil=True, **options)(function)
+    with suppress(RuntimeError):  # none of Numba's cache folders is writable
+        compiled._cache = _OptionalCache(function)
+    return compiled
