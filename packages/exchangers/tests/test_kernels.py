@@ -118,6 +118,22 @@ def test_performer_dropout_has_its_rate_and_one_mask_for_both_passes(backend):
     assert not d_qkv.any()
 
 
+@pytest.mark.parametrize("value", [math.nan, math.inf])
+@pytest.mark.parametrize("row", [0, 11])
+@pytest.mark.parametrize("where", [(), (2, 1, 17)], ids=["whole row", "one value"])
+def test_a_nan_or_infinity_reaches_no_other_segments_output_on_the_cpu(value, row, where):
+    from hedgerow_exchangers.ops import cpu
+
+    problem = make_problem("cpu", [3] * 8, 2, 20, math.inf, dropout=0.1)
+    expected, _ = cpu.forward(problem)
+    segments = problem.layout.order.view(8, 3)
+    problem.qkv[(problem.layout.order[row], *where)] = value
+    out, _ = cpu.forward(problem)
+    assert not out[segments[row // 3]].isfinite().all()
+    others = segments[torch.arange(8) != row // 3]
+    assert_near("out", out[others], expected[others], 1e-6)
+
+
 def test_results_do_not_depend_on_the_number_of_threads():
     from hedgerow_exchangers.ops import cpu
 

@@ -69,6 +69,20 @@ def _over_keys(result: Address, weights: Address, values: Address, lanes: int, s
     multiply(result, weights, int64(1), int64(LANES), values, lanes, shape.keys, work.padded, boolean(False))
 
 
+@routine
+def _keep_segments_apart(x: Rows, shape: Shape, work: Work) -> None:
+    """0 · NaN is NaN, so one such value spoils every row of a pack. If it has, sum each row over its own segment."""
+    for column in range(0, work.padded, LANES):
+        if math.isfinite(total(load(x.out + column))):
+            continue
+        for i in range(shape.queries):
+            start, mixed = words(floats(work.starts[i])), floats(0)
+            for j in range(shape.keys):
+                term = load(x.v + (j * work.padded + column)) * work.weights[j * LANES + i]
+                mixed += where(start == words(floats(work.starts[j])), term, 0)
+            store(x.out + (i * work.padded + column), mixed)
+
+
 @inlined
 def _over_lanes(result: Address, weights: Address, tile: Address, first: int, shape: Shape, work: Work) -> None:
     """result[j] += Σ_lane weights[j, lane] tile[lane], starting from zero at the first tile"""
@@ -113,6 +127,8 @@ def attend(x: Rows, shape: Shape, dropout: Dropout, work: Work) -> None:
                 weight *= kept(streams, j - starts, dropout)
             store(work.weights + j * LANES, weight)
         _over_keys(x.out + first * work.padded, work.weights, x.v, min(LANES, shape.queries - first), shape, work)
+    if shape.is_packed:
+        _keep_segments_apart(x, shape, work)
 
 
 @routine
