@@ -24,7 +24,7 @@ SECTIONS = {
     ),
     "Models and batches": ("_nn.", "_sampling.", "_training.settings"),
     "Plugins": ("_plugins", "_data.transform", "_training.known_labels", "_tasks.", "testing"),
-    "Files and errors": ("_files", "_scratch", "_data.chunks", "_errors"),
+    "Files and errors": ("_files", "_scratch", "_data.chunks", "_errors", "_jit"),
 }
 
 

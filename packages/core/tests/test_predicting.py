@@ -143,3 +143,11 @@ def test_replaced_labels_and_strange_classes_are_reported(run, caplog):
 def test_unlabelled_only_knows_the_historys_labels(run):
     run.append(table(("new", "a", "south")))
     assert run.predict(table(("new", "a", None), ("new", "b", None)), unlabelled_only=True)["person"].tolist() == ["b"]
+
+
+def test_outputs_that_overflow_are_no_prediction(planted):
+    data = planted("node")
+    run = hedgerow.train(data, model="toy", epochs=1)
+    run.network.head.weight.data *= 1e10
+    with pytest.raises(HedgerowError, match="not finite"):
+        run.predict(data.replace("node", features=np.full((120, 2), 3e38)))
