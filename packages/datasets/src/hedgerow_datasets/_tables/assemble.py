@@ -94,13 +94,14 @@ def _assemble(memberships: RawTable, own: Mapping[Side, RawTable], options: Opti
 
     notes = [note for table in tables.values() for note in table.notes]
     notes += _key_notes(items, own, options)
-    warnings = [*_lookalike_notes(items), *sorter.warnings]
+    warnings = [warning for table in tables.values() for warning in table.warnings]
+    warnings += [*_lookalike_notes(items), *sorter.warnings]
     if incomplete := memberships.count - graph.count("incidence"):
         warnings.append(
             f"Rows without a hyperedge or without a node are not memberships, and only declare the other: "
             f"{incomplete:,}, first at {memberships.at(is_complete.argmin())}."
         )
-    reading = {"options": options.to_remember(), "spellings": sorter.spellings}
+    reading = {"options": options.to_remember(), "spellings": sorter.spellings, "semicolons": sorter.semicolons}
     metadata: dict[str, Any] = {"notes": [*notes, *targets.notes, *sorter.notes, *warnings], "reading": reading}
     if options.like is not None:
         metadata["warnings"] = warnings

@@ -27,6 +27,7 @@ class ColumnSorter:
     tables: Mapping[Level, RawTable]
     options: Options
     spellings: dict[str, dict[str, str]] = attrs.field(factory=dict)
+    semicolons: dict[str, dict[str, bool]] = attrs.field(factory=dict)
     notes: list[str] = attrs.field(factory=list)
     warnings: list[str] = attrs.field(factory=list)
 
@@ -55,7 +56,8 @@ class ColumnSorter:
                 reason = "it holds lists or records"
             try:
                 spelling = self.options.spellings.get(level, {}).get(name)
-                values = read_values(table, heading, self.options, kind, spelling)
+                semicolons = self.options.semicolons.get(level, {}).get(name)
+                values = read_values(table, heading, self.options, kind, spelling, semicolons)
             except HedgerowError as error:
                 # Only a column that is to be a feature has to be readable.
                 if not reason and (heading in wanted or not table.free_form):
@@ -68,7 +70,7 @@ class ColumnSorter:
                 left_out[reason].append(name)
             else:
                 features[name] = column
-                self._record(level, name, values)
+                self._record(level, name, values, table.semicolons)
             release(column.codes if isinstance(column, Categorical) else column)
         self.notes += _role_notes(level, features, left_out)
         like = self.options.like[level] if self.options.like else None
@@ -99,7 +101,9 @@ class ColumnSorter:
                 self.warnings.append(f"{table.source} lacks the feature {name!r}, so it is blank for new {level}s.")
         return trained
 
-    def _record(self, level: Level, name: str, values: Values) -> None:
+    def _record(self, level: Level, name: str, values: Values, semicolons: bool | None) -> None:
+        if semicolons is not None:
+            self.semicolons.setdefault(level, {})[name] = semicolons
         if values.spelling:
             self.spellings.setdefault(level, {})[name] = values.spelling
             if how := _SPELLED.get(values.spelling, f"as {values.spelling!r}"):

@@ -17,10 +17,10 @@ import pyarrow.compute as pc
 from hedgerow import HedgerowError, scratch_folder
 
 from .._long_arrays import PURPOSE
+from .decoding import MAX_LINE_BYTES, encoding_of, open_file
 from .raw import MAX_TITLE_LINES, RawTable, check_width, header_row, quoted
 from .streams import Cells, rows_per_batch, spool
 
-MAX_LINE_BYTES = 16 * 2**20
 MAX_GZIP_RATIO = 500
 _USUAL_GZIP_RATIO = 5
 _MAX_REJECTS = 100_000
@@ -42,7 +42,11 @@ def read_delimited(
     size = path.stat().st_size * (_USUAL_GZIP_RATIO if path.suffix.lower() == ".gz" else 1)
     with scratch_folder(size, PURPOSE) as folder:
         clean = Path(folder, "table.csv")
-        skipped, header = _copy_as_utf8(path, clean, keys, encoding, skip_rows)
+        try:
+            encoding = encoding_of(path, encoding)
+            skipped, header = _copy_as_utf8(path, clean, keys, encoding, skip_rows)
+        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+            raise HedgerowError(f"{path} is cut short or is not a gzip file. Fetch or export it again.") from error
         with duckdb.connect(config={"temp_directory": str(folder), "autoinstall_known_extensions": False}) as database:
             database.execute("SET enable_progress_bar = false")
             try:
@@ -74,11 +78,7 @@ def read_delimited(
 
 
 def _open(path: Path, encoding: str | None, errors: str = "strict") -> TextIO:
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    try:
-        text: TextIO = opener(path, "rt", encoding=encoding or "utf-8", errors=errors)
-    except LookupError as error:
-        raise HedgerowError(f"--encoding {encoding!r} is unknown. Try utf-8, cp1252 or utf-16.") from error
+    text: TextIO = open_file(path, "rt", encoding=encoding or "utf-8", errors=errors)
     return text
 
 
@@ -111,8 +111,6 @@ def _copy_as_utf8(
             f"{path}{_undecodable_line(path, encoding)}: this is not {encoding or 'UTF-8'} text. If the file is "
             "a text table, name its encoding, such as --encoding cp1252 or --encoding utf-16."
         ) from error
-    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise HedgerowError(f"{path} is cut short or is not a gzip file. Fetch or export it again.") from error
     return skipped, header
 
 

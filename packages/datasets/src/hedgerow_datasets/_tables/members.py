@@ -36,7 +36,7 @@ def unpack_members(table: RawTable, options: Options, scratch: ExitStack) -> tup
     sizes = np.zeros(table.count, np.int32)
 
     def batches() -> Iterator[list[Any]]:
-        for rows, lists in _as_lists(table, column, options.member_separator).with_rows():
+        for rows, lists in _as_lists(table, column, options).with_rows():
             members = as_text(pc.list_flatten(lists))
             listed = ~blanks(members)
             sizes[rows] = np.bincount(np.asarray(pc.list_parent_indices(lists))[listed], minlength=len(lists))
@@ -51,18 +51,24 @@ def unpack_members(table: RawTable, options: Options, scratch: ExitStack) -> tup
     return RawTable(table.source, columns, members.count, place), attrs.evolve(table, columns=rest)
 
 
-def _as_lists(table: RawTable, column: str, separator: str | None) -> Cells:
+def _as_lists(table: RawTable, column: str, options: Options) -> Cells:
     cells = table.columns[column]
     if pa.types.is_nested(cells.type) and hasattr(cells.type, "value_type"):
         return cells
     cells = cells.map(as_text).map(pc.utf8_trim_whitespace)
-    if separator is None:
+    separator = options.member_separator or ","
+    escaped = "".join(f"\\x{{{ord(character):x}}}" for character in separator)
+    if not options.member_separator:
         if _all_bracketed(cells):
-            return Cells(_LISTS, cells.count, lambda: _literal_lists(table, cells))
-        _check_commas(table, column, cells)
-    if separator is not None and not separator.strip(" "):
+            return _literal_lists(table, cells)
+        _check_separator(table, column, cells, "[;|\t\n]" if cells.contains(",") else r"[;|/+&\s]")
+    elif "member_separator" in options.inherited:
+        if cells.contains(r"^\[['\"]") and _all_bracketed(cells):
+            return _literal_lists(table, cells)
+        if not cells.contains(escaped):
+            _check_separator(table, column, cells, "[,;|\t\n]")
+    if not separator.strip(" "):
         return cells.map(pc.utf8_split_whitespace)
-    escaped = "".join(f"\\x{{{ord(character):x}}}" for character in separator or ",")
     return cells.map(lambda piece: pc.split_pattern_regex(piece, rf"\s*{escaped}\s*"))
 
 
@@ -71,10 +77,13 @@ def _all_bracketed(cells: Cells) -> bool:
     return all(pc.all(pc.match_substring_regex(piece, pattern), min_count=0).as_py() for piece in cells)
 
 
-def _literal_lists(table: RawTable, cells: Cells) -> Iterator[Any]:
-    for rows, piece in cells.with_rows():
-        texts = enumerate(piece.to_pylist(), rows.start)
-        yield pa.array([_literal_list(table, row, text) for row, text in texts], _LISTS)
+def _literal_lists(table: RawTable, cells: Cells) -> Cells:
+    def read() -> Iterator[Any]:
+        for rows, piece in cells.with_rows():
+            texts = enumerate(piece.to_pylist(), rows.start)
+            yield pa.array([_literal_list(table, row, text) for row, text in texts], _LISTS)
+
+    return Cells(_LISTS, cells.count, read)
 
 
 def _literal_list(table: RawTable, row: int, text: str | None) -> list[str]:
@@ -89,9 +98,8 @@ def _literal_list(table: RawTable, row: int, text: str | None) -> list[str]:
         ) from error
 
 
-def _check_commas(table: RawTable, column: str, cells: Cells) -> None:
-    """Commas are assumed only where nothing else could be what stands between the members."""
-    rivals = "[;|\t\n]" if cells.contains(",") else r"[;|/+&\s]"
+def _check_separator(table: RawTable, column: str, cells: Cells, rivals: str) -> None:
+    """A separator is assumed only where none of its `rivals` could be what stands between the members."""
     for rows, piece in cells.with_rows():
         if (doubtful := np.asarray(pc.match_substring_regex(piece, rivals).fill_null(False))).any():
             row = int(doubtful.argmax())

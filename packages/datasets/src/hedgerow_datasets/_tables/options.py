@@ -38,6 +38,7 @@ class Options:
     Attributes:
         like: The tables of the store that a run was trained on, without their rows.
         spellings: How that store's columns wrote their numbers and dates, by level and column.
+        semicolons: For each of its features that was read from a text file, whether that file had semicolons.
         inherited: The options that come from that store. A label or split column among them may be absent.
     """
 
@@ -65,6 +66,7 @@ class Options:
 
     like: Mapping[Level, Table] | None = None
     spellings: Mapping[str, Mapping[str, str]] = attrs.field(factory=dict)
+    semicolons: Mapping[str, Mapping[str, bool]] = attrs.field(factory=dict)
     inherited: frozenset[str] = frozenset()
 
     def __attrs_post_init__(self) -> None:
@@ -82,7 +84,7 @@ class Options:
     @classmethod
     def of(cls, given: Mapping[str, Any], like: IncidenceStore | None, without: Iterable[str] = ()) -> Options:
         """The given options over those that `like` was read with. `without` lists any that do not apply."""
-        known = attrs.fields_dict(cls).keys() - {"like", "spellings", "inherited", *without}
+        known = attrs.fields_dict(cls).keys() - {"like", "spellings", "semicolons", "inherited", *without}
         given = {key: value for key, value in given.items() if not (isinstance(value, list | tuple) and not value)}
         for option in given.keys() - known:
             raise HedgerowError(f"This format has no option {option!r}. {suggest(option, known)}")
@@ -91,19 +93,28 @@ class Options:
         tables = {level: like.gather(level, np.zeros(0, np.int64)) for level in LEVELS}
         reading = like.metadata.get("reading", {})
         roles: dict[str, Any] = {
-            **reading.get("options", {}),
+            **{key: value for key, value in reading.get("options", {}).items() if key in _REMEMBERED},
             **{side: list(tables[side].ids) for side in SIDES},
             **{LABEL_OPTIONS[level]: tables[level].label_name for level in like.labelled_levels()},
         }
         inherited = {key: value for key, value in roles.items() if key in known and key not in given}
         return cls(
-            **inherited, **given, like=tables, spellings=reading.get("spellings", {}), inherited=frozenset(inherited)
+            **inherited,
+            **given,
+            like=tables,
+            spellings=reading.get("spellings", {}),
+            semicolons=reading.get("semicolons", {}),
+            inherited=frozenset(inherited),
         )
 
     def keys(self, side: Side) -> tuple[str, ...]:
         """The columns that name a node or a hyperedge. The members in a cell are named after their column."""
         named = self.node if side == "node" else self.hyperedge
         return named or (self.members if side == "node" and self.members else side,)
+
+    def given(self, option: str) -> Any:
+        """An option's value if it was given for this data. The run's own may not suit another file."""
+        return None if option in self.inherited else getattr(self, option)
 
     def to_remember(self) -> dict[str, Any]:
         return {option: value for option in _REMEMBERED if (value := getattr(self, option)) is not None}

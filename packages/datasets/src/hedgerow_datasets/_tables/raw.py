@@ -63,9 +63,10 @@ class RawTable:
         source: What to call the table in messages.
         place: Where a row stands in the source, such as "line 5".
         notes: Sentences for the user about how it was read.
+        warnings: Those that matter for new data too.
         advice: What to try when a column is missing.
         repeated: Names that the header has more than once.
-        semicolons: Whether the delimiter is the one that goes with decimal commas.
+        semicolons: Whether the delimiter is the one that goes with decimal commas, if there is a delimiter.
         free_form: The columns are attributes that an item may or may not have, as in JSON.
     """
 
@@ -74,9 +75,10 @@ class RawTable:
     count: int
     place: Callable[[int], str] = lambda row: f"row {row + 1}"
     notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
     advice: str = ""
     repeated: frozenset[str] = frozenset()
-    semicolons: bool = False
+    semicolons: bool | None = None
     free_form: bool = False
 
     @classmethod

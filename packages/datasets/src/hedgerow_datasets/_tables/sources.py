@@ -1,24 +1,20 @@
 """Opening a table, whatever holds it."""
 
 import os
-import warnings
-import zipfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
-from hedgerow import HedgerowError, suggest
+from hedgerow import HedgerowError
 
 from .options import Options
-from .raw import MAX_TITLE_LINES, RawTable, header_row
+from .raw import RawTable
 from .streams import rows_per_batch, spool
 
-MAX_WORKBOOK_BYTES = 2 * 2**30
 PARQUET, WORKBOOK = (".parquet", ".pq"), (".xlsx", ".xlsm")
 
 
@@ -38,7 +34,9 @@ def open_table(
     if ending in PARQUET:
         return _from_parquet(path, scratch)
     if ending in WORKBOOK:
-        return _from_workbook(path, keys, options)
+        from .workbooks import read_workbook
+
+        return read_workbook(path, keys, options)
     if ending in (".xls", ".ods", ".numbers"):
         raise HedgerowError(f"{path} is in a spreadsheet format that is not read. Save it as .xlsx or .csv.")
     from .delimited import read_delimited
@@ -97,50 +95,3 @@ def _reading_parquet(path: Path) -> Iterator[None]:
         yield
     except (pa.ArrowException, OSError) as error:
         raise HedgerowError(f"{path} is cut short or is not a Parquet file. Export it again.") from error
-
-
-def _from_workbook(path: Path, keys: Sequence[str], options: Options) -> RawTable:
-    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
-        try:
-            title, titles, rows = _read_sheet(path, file, options)
-        except HedgerowError:
-            raise
-        except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise.
-            raise HedgerowError(f"{path} is cut short or is not an xlsx workbook. Save it again.") from error
-    top = options.skip_rows
-    if top is None:
-        top = header_row([filter(None, row) for row in rows[:MAX_TITLE_LINES]], keys)
-    columns = list(zip_longest(*rows[top:]))
-    if not columns:
-        raise HedgerowError(f"The sheet {title!r} of {path} is empty. Name another with --sheet.")
-    return RawTable.of(
-        str(path),
-        [cells[0] for cells in columns],
-        [pa.array(cells[1:], pa.string()) for cells in columns],
-        place=lambda row: f"row {top + row + 2}",
-        notes=(f"Read the sheet {title!r} of {path.name}, one of {len(titles)}.",) if len(titles) > 1 else (),
-        advice="If that is not its header, pass --skip-rows or --sheet.",
-    )
-
-
-def _read_sheet(path: Path, file: Any, options: Options) -> tuple[str, list[str], list[list[str | None]]]:
-    import openpyxl
-
-    if sum(entry.file_size for entry in zipfile.ZipFile(file).infolist()) > MAX_WORKBOOK_BYTES:
-        raise HedgerowError(f"{path} unpacks to over {MAX_WORKBOOK_BYTES >> 30} GiB. Save it as CSV.")
-    workbook = openpyxl.load_workbook(file, read_only=True, data_only=True)
-    titles = [sheet.title for sheet in workbook.worksheets]
-    title = titles[0] if options.sheet is None else str(options.sheet)
-    if title not in titles:
-        raise HedgerowError(f"{path} has no sheet {title!r} (--sheet). {suggest(title, titles)}")
-    sheet: Any = workbook[title]
-    sheet.reset_dimensions()  # Some programs record a wrong size, and the rows beyond it would be lost.
-    return title, titles, [_row_texts(row, options.decimal or ".") for row in sheet.values]
-
-
-def _row_texts(row: Iterable[Any], decimal: str) -> list[str | None]:
-    """Cells as text, since a column may mix numbers with numbers that were typed as text."""
-    return [
-        None if cell is None else str(cell).replace(".", decimal) if isinstance(cell, float) else str(cell)
-        for cell in row
-    ]

@@ -61,9 +61,17 @@ def kind_of(column: Column) -> Kind:
 
 
 def read_values(
-    table: RawTable, name: str, options: Options, kind: Kind | None = None, spelling: str | None = None
+    table: RawTable,
+    name: str,
+    options: Options,
+    kind: Kind | None = None,
+    spelling: str | None = None,
+    semicolons: bool | None = None,
 ) -> Values:
-    """Read a column as `kind`, or as whatever most of it looks like. `spelling` settles an ambiguous one."""
+    """Read a column as `kind`, or as whatever most of it looks like.
+
+    The training data's `spelling` settles an ambiguous one, unless only one of the two files has `semicolons`.
+    """
     cells = table.columns[name]
     if kind in (None, "numbers") and (numbers := _typed_numbers(cells)) is not None:
         return Values(_finite(table, name, numbers))
@@ -82,11 +90,12 @@ def read_values(
         return Values(texts.categorical(), note=f"Column {name!r} is not read as numbers: {why}.")
     if kind == "categories":
         return Values(texts.categorical())
-    reader = _Reader(table, name, present, options, spelling)
+    reader = _Reader(table, name, present, options, spelling, {semicolons, table.semicolons} == {True, False})
     values = reader.numbers() if kind == "numbers" else reader.dates()
     if missing.any():
         row, value = texts.first(missing)
-        return values._replace(note=f"{quoted(value)} in column {name!r} ({table.at(row)}) counts as a blank.")
+        blank = f"{quoted(value)} in column {name!r} ({table.at(row)}) counts as a blank."
+        return values._replace(note=f"{values.note} {blank}" if values.note else blank)
     return values
 
 
@@ -186,31 +195,37 @@ class _Reader(NamedTuple):
     texts: Texts
     options: Options
     known_spelling: str | None
+    is_written_otherwise: bool
 
     def numbers(self) -> Values:
-        marks = self.options.decimal or (".," if self.texts.matching(".*[.,].*").any() else ".")
+        marks = self.options.given("decimal") or (".," if self.texts.matching(".*[.,].*").any() else ".")
         readings = self._readings(_parse_numbers, marks, "a number", "--decimal")
+        known = self.known_spelling or self.options.decimal
         # 1.234 is a fraction, unless the file's semicolons hint at a country that groups thousands so.
-        if len(readings) > 1 and not self.table.semicolons and not self.texts.matching(".*,.*").any():
+        is_fraction = not self.table.semicolons and not self.texts.matching(".*,.*").any()
+        if len(readings) > 1 and is_fraction and known != ",":
             readings = {".": readings["."]}
-        mark, numbers = self._only(readings, "--decimal")
+        mark, numbers, note = self._only(readings, known, "--decimal")
         column = _finite(self.table, self.name, self.texts.per_row(numbers, np.nan))
-        return Values(column, mark if len(marks) > 1 else None)
+        return Values(column, mark if len(marks) > 1 else None, note)
 
     def dates(self) -> Values:
+        given, known = self.options.given("date_format"), self.known_spelling or self.options.date_format
         first = Texts(self.texts.codes, self.texts.values.filter(self.texts.matching(_LOOKS_DATED))[:1])
-        formats: Iterable[str] = [self.options.date_format, _ISO] if self.options.date_format else [_ISO]
-        if not self.options.date_format and np.isnat(_parse_dates(first, _ISO)).any():
+        formats = [_ISO]
+        if not given and np.isnat(_parse_dates(first, _ISO)).any():
             formats = [format for format in _DATE_FORMATS if not np.isnat(_parse_dates(first, format)).any()]
+        if expected := given or known:
+            formats = [expected, *formats]
         readings = self._readings(_parse_dates, formats or [_ISO], "a date", "--date-format")
-        if (given := self.options.date_format) and given in readings:
+        if given in readings:
             readings = {given: readings[given]}
-        format, dates = self._only(readings, "--date-format")
-        return Values(self.texts.per_row(dates, "NaT"), format)
+        format, dates, note = self._only(readings, known, "--date-format")
+        return Values(self.texts.per_row(dates, "NaT"), format, note)
 
     def _readings(self, parse: Parser, spellings: Iterable[str], what: str, flag: str) -> Mapping[str, NDArray[Any]]:
         """The column under each spelling that reads all of it."""
-        tried = {spelling: parse(self.texts, spelling) for spelling in spellings}
+        tried = {spelling: parse(self.texts, spelling) for spelling in dict.fromkeys(spellings)}
         whole = {spelling: values for spelling, values in tried.items() if not np.isnan(values).any()}
         if not whole:
             row, value = self.texts.first(min(map(np.isnan, tried.values()), key=np.count_nonzero))
@@ -219,15 +234,19 @@ class _Reader(NamedTuple):
                 f"{self.table.at(row)}: {quoted(value)} in column {self.name!r} cannot be read as {what}. "
                 f"Correct it, give its spelling with {flag}, or pass {otherwise}--ignore {self.name!r}."
             )
-        return {self.known_spelling: whole[self.known_spelling]} if self.known_spelling in whole else whole
+        return whole
 
-    def _only(self, readings: Mapping[str, NDArray[Any]], flag: str) -> tuple[str, NDArray[Any]]:
-        (spelling, values), *others = readings.items()
-        for other, other_values in others:
+    def _only(
+        self, readings: Mapping[str, NDArray[Any]], known: str | None, flag: str
+    ) -> tuple[str, NDArray[Any], str | None]:
+        """The one reading. Where two differ, the `known` spelling of the training data settles it, with a note."""
+        spelling = known if known in readings else next(iter(readings))
+        values = readings[spelling]
+        for other, other_values in readings.items():
             if (differs := values != other_values).any():
                 row, value = self.texts.first(differs)
-                raise HedgerowError(
-                    f"{self.table.at(row)}: {quoted(value)} in column {self.name!r} can be read in two ways. "
-                    f"Pass {flag} {spelling!r} or {flag} {other!r}."
-                )
-        return spelling, values
+                doubt = f"{self.table.at(row)}: {quoted(value)} in column {self.name!r} can be read in two ways."
+                if spelling != known or self.is_written_otherwise:
+                    raise HedgerowError(f"{doubt} Pass {flag} {spelling!r} or {flag} {other!r}.")
+                return spelling, values, f"{doubt} It is read with {flag} {spelling!r}, as in training."
+        return spelling, values, None
