@@ -85,7 +85,7 @@ def test_side_tables_join_by_id(plain):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"nodes": pd.DataFrame({"node": ["A", "B"], "y": [0, 1]}), "node_label": "y"}, "No node .* 'A'.* 'a'"),
+        ({"nodes": pd.DataFrame({"node": ["A1", "B1"], "y": [0, 1]}), "node_label": "y"}, "No node .* 'A1'.* 'a'"),
         ({"nodes": pd.DataFrame({"node": ["a", "b", "a"]})}, "row 3: node 'a' already has row 1"),
         ({"nodes": pd.DataFrame({"node": ["a", None], "x": [1, 2]})}, "row 2: the node has no id"),
         ({"nodes": pd.DataFrame({"id": ["a"]})}, "no column 'node'"),

@@ -42,11 +42,12 @@ class Sets(Format):
         chosen = Options.of(options, like, without=(*FILE_OPTIONS, "label", "hyperedge"))
         columns = {"node": pa.array(list(map(_members, groups.values())), pa.list_(pa.string()))}
         # A list's hyperedges need their positions as ids only where another table refers to them.
-        if isinstance(source, Mapping) or chosen.hyperedges is not None:
+        if isinstance(source, Mapping) or chosen.hyperedges:
             columns["hyperedge"] = pa.array(list(map(str, groups)))
             chosen = attrs.evolve(chosen, hyperedge="hyperedge")
         graph = from_table(RawTable("the hyperedges", columns, len(groups)), attrs.evolve(chosen, members="node"))
-        return attrs.evolve(graph, metadata={"notes": graph.metadata["notes"]})
+        # How sets were read says nothing about a later table.
+        return attrs.evolve(graph, metadata={key: fact for key, fact in graph.metadata.items() if key != "reading"})
 
 
 def _members(group: Any) -> list[str]:

@@ -1,7 +1,7 @@
 """From a membership table and the tables beside it to a hypergraph."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any
 
@@ -20,8 +20,11 @@ from .items import Items, lookalikes
 from .members import ROW_KEY, unpack_members
 from .options import Options
 from .raw import RawTable, fold, listing
+from .side_tables import SideTables
 from .sources import open_table
 from .targets import Targets
+
+OwnTables = Mapping[Side, Sequence[RawTable]]
 
 
 def read_tables(source: Any, options: Options, ending: str | None = None) -> Hypergraph | ImportedStore:
@@ -43,22 +46,24 @@ def from_table(table: RawTable, options: Options) -> Hypergraph | ImportedStore:
     return graph if is_large(graph) else graph.in_memory()
 
 
-def assemble(memberships: RawTable, own: Mapping[Side, RawTable], options: Options) -> Hypergraph:
+def assemble(memberships: RawTable, own: OwnTables, options: Options) -> Hypergraph:
     """`own` holds the tables with one row for each node or hyperedge."""
     return _assemble(memberships, own, options).in_memory()
 
 
-def _by_level(table: RawTable, options: Options, scratch: ExitStack) -> tuple[RawTable, dict[Side, RawTable], Options]:
+def _by_level(table: RawTable, options: Options, scratch: ExitStack) -> tuple[RawTable, OwnTables, Options]:
     """The memberships, the tables of nodes and of hyperedges, and the options as they apply to those."""
     if not table.count:
         raise HedgerowError(f"{table.source} has no rows below its header. Export it again.")
     beside = attrs.evolve(options, skip_rows=None, sheet=None)
-    sources: Mapping[Side, Any] = {"node": options.nodes, "hyperedge": options.hyperedges}
-    own = {side: open_table(s, options.keys(side), beside, scratch) for side, s in sources.items() if s is not None}
+    own = {
+        side: [open_table(source, options.keys(side), beside, scratch) for source in options.side_tables(side)]
+        for side in SIDES
+    }
     if options.members:
         table, rest = unpack_members(table, options, scratch)
-        if "hyperedge" not in own:
-            own["hyperedge"] = rest
+        if not own["hyperedge"]:
+            own["hyperedge"] = [rest]
         elif not options.hyperedge or len(rest.columns) > len(options.hyperedge):
             raise HedgerowError(
                 f"With --members and --hyperedges, {rest.source} may hold only the members and the --hyperedge "
@@ -72,14 +77,19 @@ def _by_level(table: RawTable, options: Options, scratch: ExitStack) -> tuple[Ra
     return table, own, options
 
 
-def _assemble(memberships: RawTable, own: Mapping[Side, RawTable], options: Options) -> ImportedStore:
+def _assemble(memberships: RawTable, own: OwnTables, options: Options) -> ImportedStore:
     _check_roles(options)
-    items = {side: Items.of(side, options.keys(side), memberships, own.get(side)) for side in reversed(SIDES)}
+    sides = {side: SideTables.of(side, memberships, own[side], options) for side in reversed(SIDES)}
+    items = {side: found.items for side, found in sides.items()}
     pairs = zip(*(pieces(items[side].of_membership) for side in SIDES), strict=True)
     is_complete = collect((np.minimum(*pair) >= 0 for pair in pairs), memberships.count, bool)
     tables: dict[Level, RawTable] = {"incidence": memberships.filter(is_complete)}
-    tables.update(own.items())
-    identified: dict[Level, Table] = {side: _identified(items[side], options) for side in SIDES}
+    tables.update((side, joined) for side in SIDES if (joined := sides[side].joined))
+    warnings = [warning for table in tables.values() for warning in table.warnings]
+    identified: dict[Level, Table] = {}
+    for side in SIDES:
+        identified[side], matching = _identified(items[side], options)
+        warnings += matching
     graph = ImportedStore(
         {side: select(items[side].of_membership, is_complete) for side in SIDES},
         {**identified, "incidence": Table(tables["incidence"].count)},
@@ -92,9 +102,7 @@ def _assemble(memberships: RawTable, own: Mapping[Side, RawTable], options: Opti
         used = {table.require(key, "a key") for key in keys} | {name for at, name in targets.used if at == level}
         graph = sorter.added_to(graph, level, None if level == "incidence" else items[level].own_rows(), used)
 
-    notes = [note for table in tables.values() for note in table.notes]
-    notes += _key_notes(items, own, options)
-    warnings = [warning for table in tables.values() for warning in table.warnings]
+    notes = [*_key_notes(items, options), *(note for table in tables.values() for note in table.notes)]
     warnings += [*_lookalike_notes(items), *sorter.warnings]
     if incomplete := memberships.count - graph.count("incidence"):
         warnings.append(
@@ -103,6 +111,12 @@ def _assemble(memberships: RawTable, own: Mapping[Side, RawTable], options: Opti
         )
     reading = {"options": options.to_remember(), "spellings": sorter.spellings, "semicolons": sorter.semicolons}
     metadata: dict[str, Any] = {"notes": [*notes, *targets.notes, *sorter.notes, *warnings], "reading": reading}
+    metadata["side_tables"] = {
+        side: [list(filter(table.find, graph.table(side).columns)) for table in sides[side].tables]
+        if options.side_tables(side)
+        else []
+        for side in SIDES
+    }
     if options.like is not None:
         metadata["warnings"] = warnings
     if options.decimal:  # labels stay text, so a task that reads them as numbers needs the mark too
@@ -121,23 +135,20 @@ def _check_roles(options: Options) -> None:
             raise HedgerowError(f"The column {name!r} has two roles. Name it in one option only, or copy it.")
 
 
-def _identified(items: Items, options: Options) -> Table:
+def _identified(items: Items, options: Options) -> tuple[Table, list[str]]:
     ids = {} if ROW_KEY in items.ids else {name: PackedTexts.of(texts) for name, texts in items.ids.items()}
     source = getattr(options, f"{items.side}_features")
-    return Table(items.size, ids=ids, features=None if source is None else features_of(items, source))
+    features, notes = (None, []) if source is None else features_of(items, source)
+    return Table(items.size, ids=ids, features=features), notes
 
 
-def _key_notes(items: Mapping[Side, Items], own: Mapping[Side, RawTable], options: Options) -> Iterator[str]:
+def _key_notes(items: Mapping[Side, Items], options: Options) -> Iterator[str]:
     for side, found in items.items():
         key = "their row, from 0" if ROW_KEY in found.ids else listing(list(found.ids), 10)
         yield f"{side.capitalize()}s are named by {key}."
         if (source := getattr(options, f"{side}_features")) is not None:
             origin = source if isinstance(source, str | os.PathLike) else "an array"
             yield f"{side.capitalize()} features come from {origin}."
-        if side in own and not own[side].free_form:
-            if options.like is None:
-                found.check_some_match(own[side])
-            yield from found.notes_on_matching(own[side])
 
 
 def _lookalike_notes(items: Mapping[Side, Items]) -> Iterator[str]:

@@ -103,6 +103,11 @@ def _spell(value: Any) -> str | None:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
+def without_empty_fraction(texts: Any) -> Any:
+    """pandas writes 1 as 1.0 in a column with blanks, and it is the same value. But 12.000 may be thousands."""
+    return pc.replace_substring_regex(texts, r"^(-?\d+)\.(00?|0{4,})$", r"\1")
+
+
 def _composed(values: Any) -> Any:
     # Arrow's own utf8_normalize leaves NFC uncomposed, so the few values with accents go through Python.
     accented = pc.invert(pc.string_is_ascii(values))

@@ -49,6 +49,7 @@ class ColumnSorter:
         left_out = defaultdict(list)
         for heading in (heading for heading in table.columns if heading not in used):
             name, kind = trained.get(heading, (heading, "categories" if heading in categorical else None))
+            origin = table.holding(heading)
             reason = _ASKED if heading in ignored else None
             if self.options.like is not None and heading not in trained:
                 reason = "the run does not use it"
@@ -57,7 +58,7 @@ class ColumnSorter:
             try:
                 spelling = self.options.spellings.get(level, {}).get(name)
                 semicolons = self.options.semicolons.get(level, {}).get(name)
-                values = read_values(table, heading, self.options, kind, spelling, semicolons)
+                values = read_values(origin, heading, self.options, kind, spelling, semicolons)
             except HedgerowError as error:
                 # Only a column that is to be a feature has to be readable.
                 if not reason and (heading in wanted or not table.free_form):
@@ -70,7 +71,7 @@ class ColumnSorter:
                 left_out[reason].append(name)
             else:
                 features[name] = column
-                self._record(level, name, values, table.semicolons)
+                self._record(level, name, values, origin.semicolons)
             release(column.codes if isinstance(column, Categorical) else column)
         self.notes += _role_notes(level, features, left_out)
         like = self.options.like[level] if self.options.like else None

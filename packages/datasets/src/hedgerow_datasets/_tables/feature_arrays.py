@@ -15,6 +15,7 @@ from hedgerow import HedgerowError, Indices, Matrix
 from .cells import as_text, objects
 from .items import Items
 from .raw import quoted
+from .respelling import respelled
 
 MAX_ARCHIVE_BYTES = 32 * 2**30
 
@@ -40,11 +41,12 @@ def read_matrix(source: Any, option: str) -> tuple[str, Matrix, Any]:
     return name, matrix, ids
 
 
-def features_of(items: Items, source: Any) -> Matrix:
-    """A row for each item: by the file's ids, else in the order of the items' table, else by number."""
+def features_of(items: Items, source: Any) -> tuple[Matrix, list[str]]:
+    """A row for each item, and any notes: by the file's ids, else in the order of the items' table, else by number."""
+    notes: list[str] = []
     name, matrix, ids = read_matrix(source, f"--{items.side}-features")
     if ids is not None:
-        rows = _rows_by_id(items, name, ids, matrix.shape[0])
+        rows, notes = _rows_by_id(items, name, ids, matrix.shape[0])
     elif matrix.shape[0] != (items.listed or items.size):
         raise HedgerowError(
             f"{name} has {matrix.shape[0]:,} rows for {items.listed or items.size:,} {items.side}s. "
@@ -61,17 +63,20 @@ def features_of(items: Items, source: Any) -> Matrix:
             f"{name} has no row for {items.side} {quoted(items.name(rows.argmin()))}. Give an .npz file whose "
             f"'ids' name every {items.side}, or an array in the order of a --{items.side}s table that lists them all."
         )
-    return matrix[rows]
+    return matrix[rows], notes
 
 
-def _rows_by_id(items: Items, name: str, ids: Any, rows: int) -> Indices:
+def _rows_by_id(items: Items, name: str, ids: Any, rows: int) -> tuple[Indices, list[str]]:
     if ids.size != rows * len(items.ids) or not rows:
         raise HedgerowError(f"{name} has {rows:,} rows of features, and needs an id for each, not shape {ids.shape}.")
     parts = ids.astype(str) if ids.dtype.kind == "S" else ids
-    keys = pd.MultiIndex.from_arrays([objects(as_text(pa.array(part))) for part in parts.reshape(rows, -1).T])
+    columns = zip(parts.reshape(rows, -1).T, items.ids.values(), strict=True)
+    spelled = [respelled(as_text(pa.array(part)).fill_null(""), known, name) for part, known in columns]
+    keys = pd.MultiIndex.from_arrays([objects(texts) for texts, _ in spelled])
     if keys.has_duplicates:
         raise HedgerowError(f"{name} has the id {quoted(ids[keys.duplicated().argmax()])} twice. Keep one of its rows.")
-    return keys.get_indexer(pd.MultiIndex.from_arrays(list(map(objects, items.ids.values()))))
+    found = keys.get_indexer(pd.MultiIndex.from_arrays(list(map(objects, items.ids.values()))))
+    return found, [note for _, notes in spelled for note in notes]
 
 
 def _load(path: Path) -> tuple[Any, Any]:

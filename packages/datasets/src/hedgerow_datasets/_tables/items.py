@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from hedgerow import HedgerowError, Indices, Side
 
@@ -36,8 +37,7 @@ class Items(NamedTuple):
     @classmethod
     def of(cls, side: Side, keys: Sequence[str], memberships: RawTable, own: RawTable | None) -> Items:
         tables = [memberships] if own is None else [own, memberships]
-        columns = [[table.columns[table.require(key, f"--{side}")] for table in tables] for key in keys]
-        item, ids = _combine(Texts.of(*cells) for cells in columns)
+        item, ids = number_keys([key_cells(table, side, keys) for table in tables])
         listed = len(item) - memberships.count
         items = cls(side, dict(zip(keys, ids, strict=True)), len(ids[0]), item[listed:], listed)
         if own is not None:
@@ -52,8 +52,16 @@ class Items(NamedTuple):
         rows = np.arange(self.size)
         return np.where(rows < self.listed, rows, -1)
 
+    def rows_in(self, table: RawTable) -> Indices:
+        """Each item's row in a table that has at most one for it, or -1."""
+        item, _ = number_keys([list(self.ids.values()), key_cells(table, self.side, list(self.ids))])
+        return rows_of_items(item[self.size :], self.size)
+
+    def is_member(self) -> NDArray[np.bool_]:
+        return tally(self.of_membership, self.size) > 0
+
     def notes_on_matching(self, own: RawTable) -> Iterator[str]:
-        unused = np.flatnonzero(tally(self.of_membership, self.size)[: self.listed] == 0)
+        unused = np.flatnonzero(~self.is_member()[: self.listed])
         if self.size > self.listed:
             unlisted = self._some(np.arange(self.listed, self.size))
             yield f"{own.source} has no row for {unlisted}, so their values are blank."
@@ -65,7 +73,7 @@ class Items(NamedTuple):
         if 0 < self.listed < self.size and not any(matches):
             raise HedgerowError(
                 f"No {self.side} of {own.source} is in the memberships: it has ids such as {quoted(self.name(0))}, "
-                f"and they have {quoted(self.name(self.listed))}. Ids are text, and must be written the same in both."
+                f"and they have {quoted(self.name(self.listed))}. Write them the same in both."
             )
 
     def _some(self, items: Indices) -> str:
@@ -83,8 +91,22 @@ class Items(NamedTuple):
             )
 
 
-def _combine(parts: Iterator[Texts]) -> tuple[Indices, list[Any]]:
-    """A number for each distinct key, by first appearance, and its texts. Only a key blank throughout is missing."""
+def key_cells(table: RawTable, side: Side, keys: Sequence[str]) -> list[Cells]:
+    return [table.columns[table.require(key, f"--{side}")] for key in keys]
+
+
+def rows_of_items(item_of_row: Indices, count: int) -> Indices:
+    rows = np.full(count, -1)
+    rows[item_of_row] = np.arange(len(item_of_row))
+    return rows
+
+
+def number_keys(keys_by_table: Sequence[Sequence[Any]]) -> tuple[Indices, list[Any]]:
+    """For the key columns of some tables end to end, a number for each row's key, and the keys' texts.
+
+    Keys are numbered as they first appear. Only a key that is blank throughout is missing.
+    """
+    parts = (Texts.of(*cells) for cells in zip(*keys_by_table, strict=True))
     item, first = next(parts)
     ids = [first]
     for part in parts:

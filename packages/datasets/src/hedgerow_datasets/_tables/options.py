@@ -27,6 +27,10 @@ def _name(name: str | int | None) -> str | None:
     return None if name is None else str(name)
 
 
+def _sources(sources: Any) -> tuple[Any, ...]:
+    return tuple(sources) if isinstance(sources, list | tuple) else (sources,)
+
+
 def _delimiter(text: str | None) -> str | None:
     return "\t" if text in ("tab", r"\t") else text
 
@@ -47,8 +51,8 @@ class Options:
     members: str | None = attrs.field(default=None, converter=_name)
     member_separator: str | None = None
     label: str | None = attrs.field(default=None, converter=_name)
-    nodes: Any = None
-    hyperedges: Any = None
+    nodes: tuple[Any, ...] = attrs.field(default=(), converter=_sources)
+    hyperedges: tuple[Any, ...] = attrs.field(default=(), converter=_sources)
     node_label: str | None = attrs.field(default=None, converter=_name)
     hyperedge_label: str | None = attrs.field(default=None, converter=_name)
     node_features: Any = None
@@ -111,6 +115,9 @@ class Options:
         """The columns that name a node or a hyperedge. The members in a cell are named after their column."""
         named = self.node if side == "node" else self.hyperedge
         return named or (self.members if side == "node" and self.members else side,)
+
+    def side_tables(self, side: Side) -> tuple[Any, ...]:
+        return self.nodes if side == "node" else self.hyperedges
 
     def given(self, option: str) -> Any:
         """An option's value if it was given for this data. The run's own may not suit another file."""

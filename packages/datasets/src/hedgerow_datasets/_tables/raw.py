@@ -68,6 +68,7 @@ class RawTable:
         repeated: Names that the header has more than once.
         semicolons: Whether the delimiter is the one that goes with decimal commas, if there is a delimiter.
         free_form: The columns are attributes that an item may or may not have, as in JSON.
+        origins: For a table that joins several, the one that each column came from, with its rows in this order.
     """
 
     source: str
@@ -80,6 +81,7 @@ class RawTable:
     repeated: frozenset[str] = frozenset()
     semicolons: bool | None = None
     free_form: bool = False
+    origins: Mapping[str, RawTable] = attrs.field(factory=dict)
 
     @classmethod
     def of(cls, source: str, header: Sequence[str | None], columns: Sequence[Any], **fields: Any) -> RawTable:
@@ -114,6 +116,9 @@ class RawTable:
 
         columns = {name: cells.filter(kept) for name, cells in self.columns.items()}
         return attrs.evolve(self, columns=columns, count=int(np.count_nonzero(kept)), place=place)
+
+    def holding(self, column: str) -> RawTable:
+        return self.origins.get(column, self)
 
     def at(self, row: int | np.integer) -> str:
         return f"{self.source}, {self.place(int(row))}"

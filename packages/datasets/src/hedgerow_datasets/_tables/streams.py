@@ -62,6 +62,10 @@ class Cells:
 
         return Cells(self.type, int(times.sum()), read)
 
+    def take(self, rows: Indices) -> Cells:
+        """The given rows, in memory, and a blank wherever the row is -1."""
+        return Cells.of(pa.chunked_array(list(self), self.type).take(pa.array(rows, mask=rows < 0)))
+
     def contains(self, pattern: str) -> bool:
         """Whether a regular expression is found in any cell."""
         return any(pc.any(pc.match_substring_regex(piece, pattern)).as_py() for piece in self)

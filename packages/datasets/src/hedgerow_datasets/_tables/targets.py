@@ -5,13 +5,12 @@ from typing import Any
 
 import attrs
 import numpy as np
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from hedgerow import LEVELS, Categorical, HedgerowError, Indices, Level, Side, chunks
 
 from .._long_arrays import look_up, pieces, release
-from .cells import Texts
+from .cells import Texts, without_empty_fraction
 from .imported import ImportedStore
 from .items import Items, lookalikes
 from .options import LABEL_OPTIONS, Options, flag
@@ -81,11 +80,7 @@ class Targets:
 
     def _labels(self, level: Level, at: Level, column: str) -> Categorical:
         table = self.tables[at] if at == level else self.memberships
-        # pandas writes 1 as 1.0 in a column with blanks, and it is the same class. But 12.000 may be thousands.
-        texts = Texts.of(table.columns[column]).tidy()
-        labels = texts.map(
-            lambda values: pc.replace_substring_regex(values, r"^(-?\d+)\.(00?|0{4,})$", r"\1")
-        ).categorical()
+        labels = Texts.of(table.columns[column]).tidy().map(without_empty_fraction).categorical()
         if level == "incidence":
             return labels
         items = self.items[level]
@@ -99,7 +94,7 @@ class Targets:
         if at == "incidence":
             parts = _per_item(_parts(self.memberships, column), items, items.of_membership, self.memberships, column)
         else:
-            parts = look_up(_parts(self.tables[at], column), self.items[at].own_rows(), -1)
+            parts = look_up(_parts(self.tables[at].holding(column), column), self.items[at].own_rows(), -1)
             if at != side:
                 parts = look_up(parts, graph.index(at), -1)
                 parts = _per_item(parts, items, graph.index(side), self.tables["incidence"], column)
