@@ -13,7 +13,7 @@ from .cells import pick
 from .imported import ImportedStore
 from .options import Options, flag
 from .raw import RawTable, listing, locate
-from .screening import reason_to_leave_out
+from .screening import screen
 from .values import Kind, Values, kind_of, read_values
 
 _ASKED = "as --ignore asks"
@@ -66,7 +66,10 @@ class ColumnSorter:
                 values = read_values(table, heading, self.options, "categories")
                 reason = reason or str(error).rstrip(".")
             column = values.column if rows is None else pick(values.column, rows)
-            if reason := reason or (None if heading in wanted else reason_to_leave_out(graph, level, name, column)):
+            if not reason and heading not in wanted:
+                reason, doubt = screen(graph, level, name, column)
+                self.notes += [doubt] if doubt else []
+            if reason:
                 attributes[name] = column
                 left_out[reason].append(name)
             else:

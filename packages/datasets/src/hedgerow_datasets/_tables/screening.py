@@ -3,7 +3,7 @@
 import functools
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
@@ -14,14 +14,19 @@ from numpy.typing import NDArray
 from hedgerow import SIDES, Categorical, Column, IncidenceStore, Indices, Level
 
 from .._long_arrays import collect, pieces
+from .class_marks import (
+    FEWEST_TO_JUDGE,
+    LEAK_ERRORS,
+    a_threshold_marks_a_class,
+    a_value_marks_a_class,
+    blanks_follow_labels,
+)
 from .distinct import encode
 from .values import kind_of
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|index|idx|row|no|nr|uuid)[\W_]*$|^unnamed: \d|^column \d|^#$)|[a-z]I[dD]$")
 _KEY_SHARE = 0.9
-_FEWEST_TO_JUDGE = 5
-# A leak leaves at most this share of the errors that always guessing the commonest value makes.
-_LEAK_ERRORS = 0.1
+_ENOUGH_TO_JUDGE = 100_000
 _LEAK_CORRELATION = 0.99
 
 
@@ -54,16 +59,48 @@ class _Profile:
         return (part + 0.0 if self.kind == "numbers" else part).view(np.int64)  # Adding 0 turns -0 into 0.
 
 
-def reason_to_leave_out(graph: IncidenceStore, level: Level, name: str, column: Column) -> str | None:
+class Verdict(NamedTuple):
+    """Why a column is left out, if it is, and a note on one that is used in spite of a doubt."""
+
+    reason: str | None = None
+    doubt: str | None = None
+
+
+def screen(graph: IncidenceStore, level: Level, name: str, column: Column) -> Verdict:
     profile = _Profile(column)
+    if reason := _reason_to_leave_out(graph, level, name, profile):
+        return Verdict(reason)
+    for labelled in graph.labelled_levels():
+        label = graph.table(labelled).label_name
+        if not (sample := _LabelCheck(graph, level, labelled, profile).sample()):
+            continue
+        values, labels = sample
+        is_filled = profile.is_filled(values)
+        leak = Verdict(f"it all but equals the label {label!r} for some of its classes")
+        if blanks_follow_labels(is_filled, labels):
+            return Verdict(f"it all but equals the label {label!r} by where it is blank")
+        if a_value_marks_a_class(values, is_filled, labels):
+            return leak
+        if profile.kind == "numbers" and a_threshold_marks_a_class(values, is_filled, labels):
+            # A rank or a line number is given out with the label. A measurement may honestly be that good.
+            if (values[is_filled] % 1 == 0).all():
+                return leak
+            return Verdict(
+                doubt=f"A threshold on {name!r} all but gives a class of the label {label!r}. "
+                f"If it is not known before the label is, pass --ignore {name!r}."
+            )
+    return Verdict()
+
+
+def _reason_to_leave_out(graph: IncidenceStore, level: Level, name: str, profile: _Profile) -> str | None:
     if not profile.filled:
         return "it is empty"
-    if profile.distinct == 1 and profile.filled == len(column):
+    if profile.distinct == 1 and profile.filled == len(profile.values):
         return "it is the same in every row"
     for labelled in graph.labelled_levels():
         if _LabelCheck(graph, level, labelled, profile).leaks():
             return f"it all but equals the label {graph.table(labelled).label_name!r}"
-    if profile.distinct >= (2 if _ID_NAME.search(name) else _FEWEST_TO_JUDGE) and _could_be_key(name, profile):
+    if profile.distinct >= (2 if _ID_NAME.search(name) else FEWEST_TO_JUDGE) and _could_be_key(name, profile):
         if profile.distinct >= _KEY_SHARE * profile.filled:
             return "it only identifies rows"
         for side in SIDES if level == "incidence" else ():
@@ -122,7 +159,7 @@ class _LabelCheck:
             return True
         rows = self.graph.count(self.level if self.level == self.labelled else "incidence")
         classes = len(self.labels.category_source)
-        if not classes or self.profile.distinct - 1 > 2 * classes + _LEAK_ERRORS * rows:
+        if not classes or self.profile.distinct - 1 > 2 * classes + LEAK_ERRORS * rows:
             return False
         sizes = np.zeros(self.profile.distinct + 1, np.int64)
         for codes, _ in self._labelled_rows(self.profile.codes):
@@ -133,6 +170,31 @@ class _LabelCheck:
         # A copy may be only partly filled in, or it may spell one class as a blank.
         tables = [(value, label, counts), (value[value > 0], label[value > 0], counts[value > 0])]
         return any(_one_to_one(*table) or _marks_one_class(*table) for table in tables)
+
+    def sample(self) -> tuple[NDArray[Any], Indices] | None:
+        """The values and label codes of some labelled rows, if the column is about the labelled items themselves.
+
+        What a node is, such as a customer, may honestly settle its role in every hyperedge.
+        """
+        if self.level not in (self.labelled, "incidence"):
+            return None
+        values, labels = self._drawn(self.profile.values)
+        if self.labelled == "incidence":
+            is_filled, (nodes, _) = self.profile.is_filled(values), self._drawn(self.graph.index("node"))
+            if _is_one_per_node(values[is_filled], nodes[is_filled]):
+                return None
+        return (values, labels) if len(labels) else None
+
+    def _drawn(self, values: NDArray[Any]) -> tuple[NDArray[Any], Indices]:
+        """The same labelled rows on each call: all of them, unless they are very many."""
+        random, parts = np.random.default_rng(0), []
+        labelled = sum(np.count_nonzero(codes >= 0) for codes in self._spread(self.labels.codes, self.labelled))
+        share = _ENOUGH_TO_JUDGE / max(labelled, _ENOUGH_TO_JUDGE)
+        for part, labels in self._labelled_rows(values):
+            rows = random.choice(len(part), int(share * len(part)), replace=False, shuffle=False)
+            parts.append((part[rows], labels[rows]))
+        drawn, labels = map(np.concatenate, zip(*parts, strict=True))
+        return drawn, labels
 
     def _labelled_rows(self, values: NDArray[Any]) -> Iterator[tuple[NDArray[Any], Indices]]:
         """The values and the label codes of the rows that have a label."""
@@ -164,10 +226,19 @@ class _LabelCheck:
                 origin = pairs[:, :1].copy() if origin is None else origin  # Near the mean, little cancels below.
                 pairs -= origin
                 count, sums, products = count + pairs.shape[1], sums + pairs.sum(1), products + pairs @ pairs.T
-        if count < 2 * _FEWEST_TO_JUDGE:
+        if count < 2 * FEWEST_TO_JUDGE:
             return False
         (first, joint), (_, second) = products - np.outer(sums, sums) / count
         return bool(min(first, second) > 0 and abs(joint) > _LEAK_CORRELATION * np.sqrt(first) * np.sqrt(second))
+
+
+def _is_one_per_node(values: NDArray[Any], nodes: Indices) -> bool:
+    """Whether nodes repeat, and all but always with the same value."""
+    distinct, codes = np.unique(values, return_inverse=True)
+    count = len(np.unique(nodes))
+    repeats = len(nodes) - count
+    changes = len(np.unique(nodes.astype(np.int64) * len(distinct) + codes)) - count
+    return repeats >= FEWEST_TO_JUDGE and changes <= (1 - _KEY_SHARE) * min(repeats, count)
 
 
 def _merged(keys: Indices, counts: Indices, stride: int) -> tuple[Indices, Indices, Indices]:
@@ -178,7 +249,7 @@ def _merged(keys: Indices, counts: Indices, stride: int) -> tuple[Indices, Indic
 
 def _could_follow_from(sizes: Indices, classes: int) -> bool:
     """Labels can give no more values than there are classes, so the other values must be rare."""
-    return bool(np.sort(sizes)[:-classes].sum() <= _LEAK_ERRORS * (sizes.sum() - sizes.max()))
+    return bool(np.sort(sizes)[:-classes].sum() <= LEAK_ERRORS * (sizes.sum() - sizes.max()))
 
 
 def _one_to_one(first: Indices, second: Indices, counts: Indices) -> bool:
@@ -190,7 +261,7 @@ def _one_to_one(first: Indices, second: Indices, counts: Indices) -> bool:
     for given, other_sizes in zip((first, second), reversed(sizes), strict=True):
         best = np.zeros(given.max() + 1, np.int64)
         np.maximum.at(best, given, counts)
-        if rows - best.sum() > _LEAK_ERRORS * (rows - other_sizes.max()):
+        if rows - best.sum() > LEAK_ERRORS * (rows - other_sizes.max()):
             return False
     return True
 
@@ -201,6 +272,6 @@ def _marks_one_class(value: Indices, label: Indices, counts: Indices) -> bool:
     for mark in marks if len(marks) == 2 else ():
         commonest = np.where(value == mark, counts, 0).argmax()
         keys = 2 * value + (label == label[commonest])
-        if counts[commonest] >= _FEWEST_TO_JUDGE and _one_to_one(*_merged(keys, counts, stride=2)):
+        if counts[commonest] >= FEWEST_TO_JUDGE and _one_to_one(*_merged(keys, counts, stride=2)):
             return True
     return False
