@@ -3,6 +3,7 @@
 import json
 import textwrap
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ import numpy as np
 
 from hedgerow import LEVELS, SIDES, Categorical, Column, HedgerowError, IncidenceStore, Level, Side
 
+from .._json_text import to_json
 from .._tables.cells import is_blank
 from .._tables.export import PRIVATE_PREFIX, named_columns, warn_of_lost_features
 from ._json import Record, from_records, id_text, load_json
@@ -25,6 +27,10 @@ _ORIGINAL = f"{PRIVATE_PREFIX}hif"
 def read_hif(path: Path, like: IncidenceStore | None, options: Mapping[str, Any]) -> IncidenceStore:
     content = load_json(path)
     _validate(path, content)
+    return from_hif(path, content, like, options)
+
+
+def from_hif(path: Path, content: Record, like: IncidenceStore | None, options: Mapping[str, Any]) -> IncidenceStore:
     records: dict[Level, list[Record]] = {"incidence": content["incidences"]}
     notes = []
     for side in SIDES:
@@ -59,16 +65,34 @@ def read_hif(path: Path, like: IncidenceStore | None, options: Mapping[str, Any]
 
 
 def write_hif(store: IncidenceStore, path: Path) -> None:
-    content = dict(store.metadata.get("hif", {"network-type": "undirected"}))
+    content = dict(store.metadata.get("hif", {}))
     ids = {side: _ids(store, side) for side in SIDES}
     for level in LEVELS:
         rows = {side: store.index(side) for side in SIDES} if level == "incidence" else {level: slice(None)}
         keys = {field: ids[side][rows[side]].tolist() for side, field in _ID_FIELDS.items() if side in rows}
         content[_SECTIONS[level]] = list(_records(store, level, keys))
+    _declare_as_used(content, store)
+    is_directed = content["incidences"] and all("direction" in record for record in content["incidences"])
+    content = {"network-type": "directed" if is_directed else "undirected", **content}
     _validate(path, content)
     with path.open("w", encoding="utf-8") as file:
-        file.write(json.dumps(content, ensure_ascii=False))
+        file.write(to_json(content))
     warn_of_lost_features(store, path)
+
+
+def _declare_as_used(content: Record, store: IncidenceStore) -> None:
+    """Declare an item that its file did not by the id that its incidences have, or 1 and "1" would be two."""
+    for side, field in _ID_FIELDS.items():
+        declarations = content[_SECTIONS[side]]
+        was_declared = [original is not None for original in _originals(store, side)]
+        for item, incidence in zip(store.index(side).tolist(), content["incidences"], strict=True):
+            if not was_declared[item]:
+                declarations[item][field] = incidence[field]
+
+
+def _originals(store: IncidenceStore, level: Level) -> list[str | None]:
+    originals = store.table(level).attributes.get(_ORIGINAL)
+    return list(originals.texts()) if isinstance(originals, Categorical) else [None] * store.count(level)
 
 
 def _validate(path: Path, content: Any) -> None:
@@ -128,10 +152,10 @@ def _ids(store: IncidenceStore, side: Side) -> Any:
 
 
 def _records(store: IncidenceStore, level: Level, keys: Mapping[str, list[str]]) -> Iterator[Record]:
-    table = store.table(level)
-    columns = {name: _json_values(column) for name, column in named_columns(table)}
-    originals = columns.pop(_ORIGINAL, [None] * table.count)
-    for row, original in enumerate(originals):
+    columns = {name: _json_values(column) for name, column in named_columns(store.table(level))}
+    for name in columns.keys() & store.metadata.get("nested", ()):
+        columns[name] = list(map(_unpacked, columns[name]))
+    for row, original in enumerate(_originals(store, level)):
         record = json.loads(original) if original else {}
         for field, texts in keys.items():
             if id_text(record.get(field, "")) != texts[row] or field not in record:
@@ -146,6 +170,14 @@ def _records(store: IncidenceStore, level: Level, keys: Mapping[str, list[str]])
             else:
                 record.setdefault("attrs", {})[name] = value
         yield record
+
+
+def _unpacked(value: Any) -> Any:
+    """A list or a record, from the text that a column holds for it."""
+    if isinstance(value, str) and value.startswith(("[", "{")):
+        with suppress(ValueError, RecursionError):
+            return json.loads(value)
+    return value
 
 
 def _json_values(column: Column) -> list[Any]:

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from hedgerow import SIDES, HedgerowError, Hypergraph, IncidenceStore, Level, Side
 
+from .._json_text import to_json
 from .._tables.assemble import assemble
 from .._tables.options import FILE_OPTIONS, Options
 from .._tables.raw import RawTable
@@ -28,7 +29,7 @@ def load_json(path: Path) -> Any:
         raise HedgerowError(f"{path} is over the limit of {MAX_BYTES >> 30} GiB for JSON. Use CSV or Parquet.")
     too_deep = HedgerowError(f"{path} is nested over {MAX_DEPTH} levels deep. Flatten its attributes.")
     try:
-        content = json.loads(path.read_bytes(), parse_constant=lambda _: None)
+        content = json.loads(path.read_bytes(), parse_constant=lambda word: None if word == "NaN" else float(word))
     except RecursionError:
         raise too_deep from None
     except json.JSONDecodeError as error:
@@ -83,11 +84,14 @@ def _table(path: Path, level: Level, ids: Mapping[Side, Sequence[str]], records:
     for side, texts in ids.items():
         if not all(map(str.strip, texts)):
             raise HedgerowError(f"{path} has a {side} whose id is blank. Give it a name.")
+    nested = set()
     for name in names:
+        heading = name if name and name not in columns else f"attrs.{name}"
         values = [record.get(name) for record in records]
         if any(isinstance(value, list | dict) for value in values):
-            cells = pa.array([None if value is None else [json.dumps(value, ensure_ascii=False)] for value in values])
-        else:
-            cells = to_cells(values)
-        columns[name if name and name not in columns else f"attrs.{name}"] = cells
-    return RawTable(str(path), columns, len(records), lambda row: f"{level} {row + 1}", free_form=True)
+            nested.add(heading)
+            values = [to_json(value) if isinstance(value, list | dict) else value for value in values]
+        columns[heading] = to_cells(values)
+    return RawTable(
+        str(path), columns, len(records), lambda row: f"{level} {row + 1}", free_form=True, nested=frozenset(nested)
+    )

@@ -20,25 +20,37 @@ class Xgi(Format):
             return False
 
     def read(self, source: Path, *, like: IncidenceStore | None = None, **options: Any) -> IncidenceStore:
-        from ._json import from_records, id_text, load_json
+        from ._hif_records import from_hif
+        from ._json import load_json
 
-        content = load_json(source)
-        members = _section(source, content, "edge-dict", list)
-        nodes, edges = (_section(source, content, name, dict) for name in ("node-data", "edge-data"))
-        hyperedges = {key: edges.get(key, {}) for key in {**members, **edges}}
-        listed = [id_text(node) for group in members.values() for node in group]
-        return from_records(
-            source,
-            {
-                "incidence": {"hyperedge": [key for key, group in members.items() for _ in group], "node": listed},
-                "node": {"node": list(nodes)},
-                "hyperedge": {"hyperedge": list(hyperedges)},
-            },
-            {"incidence": [{}] * len(listed), "node": list(nodes.values()), "hyperedge": list(hyperedges.values())},
-            like,
-            options,
-            hif={"metadata": _section(source, content, "hypergraph-data", object)},
-        )
+        return from_hif(source, _as_hif(source, load_json(source)), like, options)
+
+
+def _as_hif(path: Path, content: Any) -> dict[str, Any]:
+    """Every id becomes text, as those that are keys must be."""
+    from ._json import id_text
+
+    members = _section(path, content, "edge-dict", list)
+    nodes, edges = (_section(path, content, name, dict) for name in ("node-data", "edge-data"))
+    return {
+        **({"network-type": "asc"} if content.get("type") in ("simplicialcomplex", "simplicial-complex") else {}),
+        "metadata": _section(path, content, "hypergraph-data", object),
+        "nodes": [{"node": key, "attrs": attributes} for key, attributes in nodes.items()],
+        "edges": [{"edge": key, "attrs": edges.get(key, {})} for key in {**members, **edges}],
+        "incidences": [
+            {"edge": key, "node": id_text(node), **fields}
+            for key, group in members.items()
+            for part, fields in _by_direction(group)
+            for node in part
+        ],
+    }
+
+
+def _by_direction(group: list[Any]) -> list[tuple[list[Any], dict[str, str]]]:
+    """A directed hyperedge is a list of two lists."""
+    if len(group) == 2 and all(isinstance(part, list) for part in group):
+        return [(group[0], {"direction": "tail"}), (group[1], {"direction": "head"})]
+    return [(group, {})]
 
 
 def _section(path: Path, content: Any, name: str, kind: type) -> dict[str, Any]:

@@ -117,6 +117,8 @@ def _assemble(memberships: RawTable, own: OwnTables, options: Options) -> Import
         else []
         for side in SIDES
     }
+    if nested := {name for table in tables.values() for name in table.columns if table.is_nested(name)}:
+        metadata["nested"] = sorted(nested)
     if options.like is not None:
         metadata["warnings"] = warnings
     if options.decimal:  # labels stay text, so a task that reads them as numbers needs the mark too

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 
 import attrs
-import pyarrow as pa
 
 from hedgerow import Categorical, Column, HedgerowError, Indices, Level
 
@@ -53,7 +52,7 @@ class ColumnSorter:
             reason = _ASKED if heading in ignored else None
             if self.options.like is not None and heading not in trained:
                 reason = "the run does not use it"
-            elif heading not in wanted and pa.types.is_nested(table.columns[heading].type):
+            elif heading not in wanted and table.is_nested(heading):
                 reason = "it holds lists or records"
             try:
                 spelling = self.options.spellings.get(level, {}).get(name)

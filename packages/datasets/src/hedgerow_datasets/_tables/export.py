@@ -19,12 +19,14 @@ PRIVATE_PREFIX = " hedgerow "
 
 
 def named_columns(table: Table) -> Iterator[tuple[str, Column]]:
-    """Everything in a table but its ids and its feature matrix."""
+    """Everything in a table but its ids, its feature matrix and its private attributes."""
     if table.labels is not None:
         yield table.label_name, table.labels
     if table.split is not None:
         yield "split", Categorical(table.split, SPLITS)
-    yield from {**table.columns, **table.attributes}.items()
+    for name, column in {**table.columns, **table.attributes}.items():
+        if not name.startswith(PRIVATE_PREFIX):
+            yield name, column
 
 
 def warn_of_lost_features(store: IncidenceStore, path: Path) -> None:
@@ -54,6 +56,5 @@ def to_frame(store: IncidenceStore) -> pd.DataFrame:
             add(side, name, Categorical(np.arange(len(texts)), texts))
     for level in rows:
         for name, column in named_columns(store.table(level)):
-            if not name.startswith(PRIVATE_PREFIX):
-                add(level, name, column)
+            add(level, name, column)
     return pd.DataFrame(columns)

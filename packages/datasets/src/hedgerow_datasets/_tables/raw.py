@@ -68,6 +68,7 @@ class RawTable:
         repeated: Names that the header has more than once.
         semicolons: Whether the delimiter is the one that goes with decimal commas, if there is a delimiter.
         free_form: The columns are attributes that an item may or may not have, as in JSON.
+        nested: The columns whose texts are JSON for lists or records.
         origins: For a table that joins several, the one that each column came from, with its rows in this order.
     """
 
@@ -81,6 +82,7 @@ class RawTable:
     repeated: frozenset[str] = frozenset()
     semicolons: bool | None = None
     free_form: bool = False
+    nested: frozenset[str] = frozenset()
     origins: Mapping[str, RawTable] = attrs.field(factory=dict)
 
     @classmethod
@@ -116,6 +118,9 @@ class RawTable:
 
         columns = {name: cells.filter(kept) for name, cells in self.columns.items()}
         return attrs.evolve(self, columns=columns, count=int(np.count_nonzero(kept)), place=place)
+
+    def is_nested(self, column: str) -> bool:
+        return column in self.nested or bool(pa.types.is_nested(self.columns[column].type))
 
     def holding(self, column: str) -> RawTable:
         return self.origins.get(column, self)
