@@ -16,6 +16,7 @@ def hedgerow_formats() -> Mapping[str, type[Format]]:
         hif,
         hmetis,
         hypergcn,
+        numbered,
         objects,
         simplices,
         table,
@@ -43,8 +44,8 @@ def hedgerow_formats() -> Mapping[str, type[Format]]:
         "content-edges": content_edges.ContentEdges,
         "hypergcn": hypergcn.HyperGcn,
         "sets": objects.Sets,
-        "scipy": objects.Scipy,
-        "hyperedge-index": objects.HyperedgeIndex,
+        "scipy": numbered.Scipy,
+        "hyperedge-index": numbered.HyperedgeIndex,
     }
 
 

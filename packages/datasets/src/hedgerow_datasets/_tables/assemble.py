@@ -19,6 +19,7 @@ from .imported import ImportedStore
 from .items import Items, lookalikes
 from .members import ROW_KEY, unpack_members
 from .options import Options
+from .provenance import with_provenance
 from .raw import RawTable, fold, listing
 from .side_tables import SideTables
 from .sources import open_table
@@ -51,8 +52,10 @@ def assemble(memberships: RawTable, own: OwnTables, options: Options) -> Hypergr
     return _assemble(memberships, own, options).in_memory()
 
 
-def _by_level(table: RawTable, options: Options, scratch: ExitStack) -> tuple[RawTable, OwnTables, Options]:
-    """The memberships, the tables of nodes and of hyperedges, and the options as they apply to those."""
+def _by_level(
+    table: RawTable, options: Options, scratch: ExitStack
+) -> tuple[RawTable, OwnTables, Options, RawTable | None]:
+    """The memberships, the nodes' and hyperedges' tables, the options for those, and any table of member lists."""
     if not table.count:
         raise HedgerowError(f"{table.source} has no rows below its header. Export it again.")
     beside = attrs.evolve(options, skip_rows=None, sheet=None)
@@ -60,6 +63,7 @@ def _by_level(table: RawTable, options: Options, scratch: ExitStack) -> tuple[Ra
         side: [open_table(source, options.keys(side), beside, scratch) for source in options.side_tables(side)]
         for side in SIDES
     }
+    rest = None
     if options.members:
         table, rest = unpack_members(table, options, scratch)
         if not own["hyperedge"]:
@@ -74,10 +78,12 @@ def _by_level(table: RawTable, options: Options, scratch: ExitStack) -> tuple[Ra
                 options, hyperedge_label=options.label, label=None, inherited=options.inherited - {"hyperedge_label"}
             )
         options = attrs.evolve(options, hyperedge=options.hyperedge or (ROW_KEY,))
-    return table, own, options
+    return table, own, options, rest
 
 
-def _assemble(memberships: RawTable, own: OwnTables, options: Options) -> ImportedStore:
+def _assemble(
+    memberships: RawTable, own: OwnTables, options: Options, member_lists: RawTable | None = None
+) -> ImportedStore:
     _check_roles(options)
     sides = {side: SideTables.of(side, memberships, own[side], options) for side in reversed(SIDES)}
     items = {side: found.items for side, found in sides.items()}
@@ -109,21 +115,30 @@ def _assemble(memberships: RawTable, own: OwnTables, options: Options) -> Import
             f"Rows without a hyperedge or without a node are not memberships, and only declare the other: "
             f"{incomplete:,}, first at {memberships.at(is_complete.argmin())}."
         )
-    reading = {"options": options.to_remember(), "spellings": sorter.spellings, "semicolons": sorter.semicolons}
-    metadata: dict[str, Any] = {"notes": [*notes, *targets.notes, *sorter.notes, *warnings], "reading": reading}
-    metadata["side_tables"] = {
-        side: [list(filter(table.find, graph.table(side).columns)) for table in sides[side].tables]
-        if options.side_tables(side)
-        else []
-        for side in SIDES
-    }
-    if nested := {name for table in tables.values() for name in table.columns if table.is_nested(name)}:
-        metadata["nested"] = sorted(nested)
+    metadata = _facts_for_later(graph, sides, sorter, options)
+    metadata["notes"] = [*notes, *targets.notes, *sorter.notes, *warnings]
     if options.like is not None:
         metadata["warnings"] = warnings
+    graph = attrs.evolve(graph, metadata=metadata)
+    return with_provenance(graph, tables["incidence"], sides, targets.origins, member_lists)
+
+
+def _facts_for_later(
+    graph: ImportedStore, sides: Mapping[Side, SideTables], sorter: ColumnSorter, options: Options
+) -> dict[str, Any]:
+    """The metadata that new data, training and export need."""
+    facts: dict[str, Any] = {
+        "reading": {"options": options.to_remember(), "spellings": sorter.spellings, "semicolons": sorter.semicolons},
+        "side_tables": {side: [] for side in SIDES},
+    }
+    for side in filter(options.side_tables, SIDES):
+        features = graph.table(side).columns
+        facts["side_tables"][side] = [list(filter(table.find, features)) for table in sides[side].tables]
+    if nested := {name for table in sorter.tables.values() for name in table.columns if table.is_nested(name)}:
+        facts["nested"] = sorted(nested)
     if options.decimal:  # labels stay text, so a task that reads them as numbers needs the mark too
-        metadata["settings"] = {"task.decimal": options.decimal}
-    return attrs.evolve(graph, metadata=metadata)
+        facts["settings"] = {"task.decimal": options.decimal}
+    return facts
 
 
 def _check_roles(options: Options) -> None:

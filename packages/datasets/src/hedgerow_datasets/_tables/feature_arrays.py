@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from hedgerow import HedgerowError, Indices, Matrix
 
+from .._tensors import without_torch
 from .cells import as_text, objects
 from .items import Items
 from .raw import quoted
@@ -22,7 +23,7 @@ MAX_ARCHIVE_BYTES = 32 * 2**30
 
 def read_matrix(source: Any, option: str) -> tuple[str, Matrix, Any]:
     """What to call an array or a .npy or .npz file, its finite matrix, and its ids if it has any."""
-    name, values, ids = option, source, None
+    name, values, ids = option, without_torch(source), None
     if isinstance(source, str | os.PathLike):
         name = str(source)
         values, ids = _load(Path(source).expanduser())

@@ -97,7 +97,8 @@ def key_cells(table: RawTable, side: Side, keys: Sequence[str]) -> list[Cells]:
 
 def rows_of_items(item_of_row: Indices, count: int) -> Indices:
     rows = np.full(count, -1)
-    rows[item_of_row] = np.arange(len(item_of_row))
+    known = np.flatnonzero((item_of_row >= 0) & (item_of_row < count))
+    rows[item_of_row[known]] = known
     return rows
 
 

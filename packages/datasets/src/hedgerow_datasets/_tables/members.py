@@ -30,9 +30,13 @@ def unpack_members(table: RawTable, options: Options, scratch: ExitStack) -> tup
     column = table.require(str(options.members), "--members")
     rest = {name: cells for name, cells in table.columns.items() if name != column}
     keys = {name: table.columns[table.require(name, "--hyperedge")] for name in options.hyperedge}
+    dtypes = {name: dtype for name in keys if (dtype := table.dtypes.get(table.require(name, "--hyperedge")))}
+    if table.is_nested(column) and column in table.dtypes:
+        dtypes[options.keys("node")[0]] = table.dtypes[column]
     if not keys:
         keys = {ROW_KEY: Cells.of(pa.array(np.arange(table.count)))}
         rest |= keys
+        dtypes |= {ROW_KEY: "int64"} if table.dtypes else {}
     sizes = np.zeros(table.count, np.int32)
 
     def batches() -> Iterator[list[Any]]:
@@ -48,7 +52,7 @@ def unpack_members(table: RawTable, options: Options, scratch: ExitStack) -> tup
     size = _GROWTH_WHEN_SPLIT * sum(piece.nbytes for piece in table.columns[column])
     [members] = spool(batches(), [pa.large_string()], size, scratch)
     columns = {name: cells.repeat(sizes) for name, cells in keys.items()} | {options.keys("node")[0]: members}
-    return RawTable(table.source, columns, members.count, place), attrs.evolve(table, columns=rest)
+    return RawTable(table.source, columns, members.count, place, dtypes=dtypes), attrs.evolve(table, columns=rest)
 
 
 def _as_lists(table: RawTable, column: str, options: Options) -> Cells:

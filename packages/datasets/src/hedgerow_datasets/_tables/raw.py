@@ -9,6 +9,7 @@ from typing import Any
 
 import attrs
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
@@ -69,6 +70,8 @@ class RawTable:
         semicolons: Whether the delimiter is the one that goes with decimal commas, if there is a delimiter.
         free_form: The columns are attributes that an item may or may not have, as in JSON.
         nested: The columns whose texts are JSON for lists or records.
+        dtypes: For typed data, the name that pandas has for the type of each column's values.
+        index: A DataFrame's index. Only those of its levels that are also columns here have names.
         origins: For a table that joins several, the one that each column came from, with its rows in this order.
     """
 
@@ -83,6 +86,8 @@ class RawTable:
     semicolons: bool | None = None
     free_form: bool = False
     nested: frozenset[str] = frozenset()
+    dtypes: Mapping[str, str] = attrs.field(factory=dict)
+    index: pd.Index[Any] | None = None
     origins: Mapping[str, RawTable] = attrs.field(factory=dict)
 
     @classmethod
@@ -117,7 +122,8 @@ class RawTable:
             return self.place(row + int(np.searchsorted(dropped - np.arange(len(dropped)), row, "right")))
 
         columns = {name: cells.filter(kept) for name, cells in self.columns.items()}
-        return attrs.evolve(self, columns=columns, count=int(np.count_nonzero(kept)), place=place)
+        index = None if self.index is None else self.index[kept]
+        return attrs.evolve(self, columns=columns, count=int(np.count_nonzero(kept)), place=place, index=index)
 
     def is_nested(self, column: str) -> bool:
         return column in self.nested or bool(pa.types.is_nested(self.columns[column].type))

@@ -61,7 +61,11 @@ def _respelled(table: RawTable, items: Items) -> RawTable | None:
         if found:
             columns[table.require(key, "a key")] = ids
             notes += found
-    return attrs.evolve(table, columns=columns, warnings=(*table.warnings, *notes)) if notes else None
+    if not notes:
+        return None
+    # An index that was the key keeps the table's own spelling, so it is the key no longer.
+    index = None if table.index is None else table.index.set_names([None] * table.index.nlevels)
+    return attrs.evolve(table, columns=columns, index=index, warnings=(*table.warnings, *notes))
 
 
 def _joined(tables: Sequence[RawTable], side: Side, keys: Sequence[str]) -> RawTable:

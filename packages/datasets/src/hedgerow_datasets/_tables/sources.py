@@ -12,6 +12,7 @@ import pyarrow as pa
 from hedgerow import HedgerowError
 
 from .options import Options
+from .python_types import TEXT, dtype_name
 from .raw import RawTable
 from .streams import rows_per_batch, spool
 
@@ -55,6 +56,13 @@ def to_cells(values: Any) -> Any:
     return cells if is_usable else pa.array([_as_text(value) for value in values])
 
 
+def dtype_of(values: Any) -> str:
+    """The name of the type of some Python values. Tuples and the like are text."""
+    column = pd.Series(values, dtype=object if isinstance(values, list) else None)
+    cells = to_cells(column)
+    return TEXT if pa.types.is_nested(cells.type) else dtype_name(column, cells.type)
+
+
 def _as_text(value: Any) -> Any:
     if isinstance(value, list | tuple | set | frozenset):
         return str([str(member) for member in value])
@@ -62,10 +70,16 @@ def _as_text(value: Any) -> Any:
 
 
 def _from_frame(frame: pd.DataFrame) -> RawTable:
-    if named := [name for name in frame.index.names if name is not None and name not in frame.columns]:
+    """The named levels of its index are columns too."""
+    index = frame.index.set_names([None if name in frame.columns else name for name in frame.index.names])
+    if named := [name for name in index.names if name is not None]:
         frame = frame.reset_index(named)
     columns = [to_cells(column) for _, column in frame.items()]
-    return RawTable.of("the DataFrame", [str(name) for name in frame.columns], columns)
+    dtypes = {
+        str(name).strip(): dtype_name(column, cells.type)
+        for (name, column), cells in zip(frame.items(), columns, strict=True)
+    }
+    return RawTable.of("the DataFrame", [str(name) for name in frame.columns], columns, dtypes=dtypes, index=index)
 
 
 def _from_parquet(path: Path, scratch: ExitStack) -> RawTable:
@@ -82,7 +96,17 @@ def _from_parquet(path: Path, scratch: ExitStack) -> RawTable:
                 yield from (batch.columns for batch in table.iter_batches(rows_per_batch(row_bytes)))
 
         columns = spool(batches(), table.schema_arrow.types, int(row_bytes * table.metadata.num_rows), scratch)
-    return RawTable.of(str(path), table.schema_arrow.names, columns)
+    return RawTable.of(str(path), table.schema_arrow.names, columns, dtypes=_parquet_dtypes(table.schema_arrow))
+
+
+def _parquet_dtypes(schema: Any) -> dict[str, str]:
+    """As pandas would read them. It notes in the file which of its columns were nullable."""
+    noted = {column["name"]: column["numpy_type"] for column in (schema.pandas_metadata or {}).get("columns", ())}
+    dtypes = {field.name: dtype_name(pd.Series(dtype=object), field.type) for field in schema}
+    return {
+        name.strip(): noted[name] if str(noted.get(name)).lower() in (dtype, "boolean") else dtype
+        for name, dtype in dtypes.items()
+    }
 
 
 def _row_bytes(batch: Any) -> float:

@@ -30,6 +30,7 @@ class Targets:
     Attributes:
         memberships: The whole membership table, with the rows that lack a key.
         tables: The table of each level that has one. That of the incidences has complete rows only.
+        origins: The table and the column that each level's labels came from.
     """
 
     memberships: RawTable
@@ -37,17 +38,20 @@ class Targets:
     items: Mapping[Side, Items]
     options: Options
     used: set[tuple[Level, str]] = attrs.field(factory=set)
+    origins: dict[Level, tuple[RawTable, str]] = attrs.field(factory=dict)
     notes: list[str] = attrs.field(factory=list)
 
     def added_to(self, graph: ImportedStore) -> ImportedStore:
         for level, option in LABEL_OPTIONS.items():
             if found := self._find(option, [level, "incidence"]):
-                labels = self._labels(level, *found)
+                at, column = found
+                labels = self._labels(level, at, column)
+                self.origins[level] = self.tables[at], column
                 like = self.options.like and self.options.like[level]
                 name = like.label_name if like and like.labels is not None else getattr(self.options, option)
                 graph = graph.replace(level, labels=labels, label_name=name)
                 self.notes += _label_notes(level, name, labels)
-                if self.tables[found[0]].is_nested(found[1]):
+                if self.tables[at].is_nested(column):
                     self.notes.append("The labels are lists. --task multi-label makes a class of each of their items.")
         labelled = graph.labelled_levels()
         if found := self._find("split_column", [*labelled, *LEVELS]):

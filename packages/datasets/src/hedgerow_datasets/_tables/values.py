@@ -240,7 +240,7 @@ class _Reader(NamedTuple):
         self, readings: Mapping[str, NDArray[Any]], known: str | None, flag: str
     ) -> tuple[str, NDArray[Any], str | None]:
         """The one reading. Where two differ, the `known` spelling of the training data settles it, with a note."""
-        spelling = known if known in readings else next(iter(readings))
+        spelling = known if known and known in readings else next(iter(readings))
         values = readings[spelling]
         for other, other_values in readings.items():
             if (differs := values != other_values).any():

@@ -31,7 +31,8 @@ def write_parquet(frames: Iterable[pd.DataFrame], path: Path) -> None:
     with ExitStack() as stack:
         writer = None
         for frame in _pieces_of_one_table(frames):
-            table = pa.Table.from_pandas(frame, preserve_index=False)
+            mixed = [name for name, column in frame.items() if pd.api.types.infer_dtype(column) == "mixed-integer"]
+            table = pa.Table.from_pandas(frame.astype(dict.fromkeys(mixed, "string")), preserve_index=False)
             if writer is None:
                 fields = [field.with_type(_TEXT) if field.type == pa.null() else field for field in table.schema]
                 writer = stack.enter_context(ParquetWriter(path, pa.schema(fields, table.schema.metadata)))
