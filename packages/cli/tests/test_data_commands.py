@@ -33,3 +33,15 @@ def test_a_taken_output_is_refused_before_loading_unless_forced(cli, loads):
     assert (result.code, loads, Path("copy.toy").read_text()) == (2, [], "precious")
     assert cli("import", "toy", "--out", "copy.toy", "--force").code == 0
     assert Path("copy.toy").read_text() != "precious"
+
+
+def test_side_tables_are_repeatable(cli, loads):
+    cli("info", "toy", "--nodes", "ages.csv", "--nodes", "teams.csv", "--hyperedges", "sizes.csv")
+    assert loads == [{"nodes": ["ages.csv", "teams.csv"], "hyperedges": "sizes.csv"}]
+
+
+@pytest.mark.parametrize("earlier", [("--option", "label=a"), ("--label", "a")])
+def test_a_key_with_two_values_is_refused(cli, loads, earlier):
+    result = cli("info", "toy", *earlier, "--option", "label=b")
+    assert (result.code, loads) == (2, [])
+    assert "Keep one" in result.err

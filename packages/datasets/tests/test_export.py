@@ -103,3 +103,12 @@ def test_pieces_must_be_of_one_table(tmp_path, pieces, message):
     with pytest.raises(hedgerow.HedgerowError, match=message):
         hedgerow.save(map(pd.DataFrame, pieces), tmp_path / "out.parquet")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_verbatim_writer_escapes_nothing(tmp_path, caplog):
+    writer, frame = hedgerow.find("formats", "csv")(), pd.DataFrame({"=id": ["=A1", "-2+3"]})
+    writer.write_frame(frame, tmp_path / "safe.csv")
+    assert "--verbatim" in caplog.text
+    writer.verbatim = True
+    writer.write_frame(frame, tmp_path / "exact.csv")
+    assert (tmp_path / "exact.csv").read_text() == "=id\n=A1\n-2+3\n"

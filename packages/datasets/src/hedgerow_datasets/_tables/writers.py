@@ -43,15 +43,15 @@ def write_parquet(frames: Iterable[pd.DataFrame], path: Path) -> None:
             writer.write_table(table)
 
 
-def write_delimited(frames: Iterable[pd.DataFrame], path: Path, delimiter: str) -> None:
-    """UTF-8 text, with an apostrophe before each cell that a spreadsheet would run as a formula."""
+def write_delimited(frames: Iterable[pd.DataFrame], path: Path, delimiter: str, verbatim: bool) -> None:
+    """UTF-8 text. Unless it is verbatim, an apostrophe stands before each cell that a spreadsheet would run."""
     escaped = 0
     with gzip.open(path, "wb", _GZIP_LEVEL) if path.suffix.lower() == ".gz" else path.open("wb") as file:
         for frame in _header_then_rows(frames):
             columns = []
             for _, column in frame.items():
                 cells = _as_text(column)
-                if column.dtype.kind == "O":
+                if column.dtype.kind in "OU" and not verbatim:
                     cells, count = _escape_formulas(cells)
                     escaped += count
                 columns.append(_quote_where_needed(cells, delimiter))
@@ -59,7 +59,7 @@ def write_delimited(frames: Iterable[pd.DataFrame], path: Path, delimiter: str) 
     if escaped:
         log.warning(
             "Put an apostrophe before %d cells that a spreadsheet would run as formulas. "
-            "A .parquet file keeps them exactly.",
+            "--verbatim or a .parquet file keeps them exactly.",
             escaped,
         )
 
