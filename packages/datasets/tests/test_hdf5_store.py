@@ -1,3 +1,4 @@
+import json
 import pickle
 import subprocess
 import sys
@@ -123,6 +124,91 @@ def test_refuses_indices_out_of_range(path, name):
         file[name][1] = 1000
     with pytest.raises(HedgerowError, match="damaged"):
         hedgerow.load(path).in_memory()
+
+
+def replace(path, name, change):
+    with h5py.File(path, "r+") as file:
+        values = change(file[name][:])
+        del file[name]
+        file[name] = values
+
+
+@pytest.mark.parametrize(
+    ("keys", "value"),
+    [
+        (["metadata", "reading"], {"options": {"nodes": "private.csv"}}),
+        (["metadata", "reading"], {"options": {"hyperedge_features": "private.npy"}}),
+        (["metadata", "reading"], {"options": {"encoding": 5}}),
+        (["metadata", "reading"], {"spellings": {"node": []}}),
+        (["metadata", "notes"], 5),
+        (["metadata", "python_types"], {"node": {"labels": {}}}),
+        (["metadata"], []),
+        (["node", "columns"], ["a"]),
+        (["node", "count"], 10**12),
+        (["node", "columns", "a/b"], "int64"),
+        (["hyperedge", "feature_width"], 2),
+    ],
+    ids=str,
+)
+def test_refuses_a_header_that_it_would_not_write(path, keys, value):
+    def change(content):
+        header = inner = json.loads(content.tobytes())
+        for key in keys[:-1]:
+            inner = inner[key]
+        inner[keys[-1]] = value
+        return np.frombuffer(json.dumps(header).encode(), np.uint8)
+
+    replace(path, "header", change)
+    with pytest.raises(HedgerowError, match="damaged"):
+        hedgerow.load(path).in_memory()
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("by_node/index", [1, 0, 0, 1]),
+        ("by_node/order", [0, 0, 1, 2]),
+        ("by_hyperedge/offsets", [0, 2, 4, 4]),
+        ("by_hyperedge/offsets", [0, 1, 3, 3]),
+        ("node/split", np.int8([0, 3, 2])),
+        ("node/split", np.int8([0, 2])),
+        ("node/columns/0/values", [1.0, 2.0]),
+        ("hyperedge/features/dense", np.eye(2, 3, dtype=np.float32)),
+    ],
+    ids=str,
+)
+def test_refuses_arrays_that_disagree(path, name, values):
+    replace(path, name, lambda _: values)
+    with pytest.raises(HedgerowError, match="damaged"):
+        hedgerow.load(path).in_memory()
+
+
+def test_arrays_agree_across_chunks(tmp_path, monkeypatch):
+    monkeypatch.setattr("hedgerow._data.chunks.ROWS_PER_CHUNK", 7)
+    index = np.random.default_rng(0).integers(1, [[60], [4]], (2, 70))
+    hedgerow.save(Hypergraph(*index, nodes=Table(6)), path := tmp_path / "t.h5")
+    np.testing.assert_array_equal([hedgerow.load(path).index(side) for side in ("hyperedge", "node")], index)
+    replace(path, "by_node/index", lambda values: np.roll(values, 1))
+    with pytest.raises(HedgerowError, match="disagree"):
+        hedgerow.load(path).grouping("node")
+
+
+def test_a_full_disk_is_one_error_in_every_format(tmp_path):
+    script = """
+import resource, hedgerow, numpy as np
+graph = hedgerow.Hypergraph(np.arange(5000), np.arange(5000))
+for limit in (0, 1000, 10_000):
+    resource.setrlimit(resource.RLIMIT_FSIZE, (limit, resource.RLIM_INFINITY))
+    for name in ("t.h5", "t.csv", "t.csv.gz", "t.parquet", "t.hif"):
+        try:
+            hedgerow.save(graph, name)
+        except hedgerow.HedgerowError as error:
+            print(error)
+"""
+    result = subprocess.run([sys.executable, "-Bc", script], capture_output=True, text=True, cwd=tmp_path, check=False)
+    assert (result.returncode, result.stderr) == (0, "")
+    assert ["File too large" in line and len(line) < 120 for line in result.stdout.splitlines()] == [True] * 15
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_failed_write_leaves_nothing(tmp_path):

@@ -7,10 +7,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow import (
     LEVELS,
+    SIDES,
+    SPLITS,
     Categorical,
     Column,
     Grouping,
@@ -21,10 +24,13 @@ from hedgerow import (
     Side,
     Table,
     chunks,
+    scramble,
 )
 
-from ._long_arrays import release
+from ._long_arrays import pieces, release
+from ._named.catalogue import with_dataset
 from ._packed_texts import PackedTexts, Utf8
+from ._store_header import fault_in
 from ._store_layout import COLUMN_GROUPS, damaged, map_arrays
 
 T = TypeVar("T")
@@ -41,8 +47,14 @@ class Hdf5Store(IncidenceStore):
         self._kept: dict[str, Any] = {}
         with self._reading():
             self._header = json.loads(self._arrays["header"].tobytes())
-            self.metadata = self._header["metadata"]
-            self._counts = {level: int(self._header[level]["count"]) for level in LEVELS}
+        if fault := fault_in(self._header):
+            raise damaged(self.path, fault)
+        self._counts: dict[Level, int] = {level: self._header[level]["count"] for level in LEVELS}
+        with self._reading():
+            for side in SIDES:
+                self._array(f"by_{side}/index", (self.count("incidence"),))
+                self._array(f"by_{side}/offsets", (self.count(side) + 1,))
+        self.metadata = with_dataset(self._header["metadata"], tuple(self._counts.values()))
 
     def __reduce__(self) -> tuple[type["Hdf5Store"], tuple[Path]]:
         return type(self), (self.path,)
@@ -58,14 +70,10 @@ class Hdf5Store(IncidenceStore):
         return [level for level in LEVELS if f"{level}/labels/codes" in self._arrays]
 
     def index(self, side: Side) -> Indices:
-        return self._indices(f"by_{side}/index", self.count("incidence"), range(self.count(side)))
+        return self._incidences(side)[0]
 
     def grouping(self, side: Side) -> Grouping:
-        incidences = self.count("incidence")
-        return Grouping(
-            self._indices(f"by_{side}/order", incidences, range(incidences)),
-            self._indices(f"by_{side}/offsets", self.count(side) + 1, range(incidences + 1)),
-        )
+        return self._incidences(side)[1]
 
     def table(self, level: Level) -> Table:
         return self._once(level, lambda: self._table(level, _ALL))
@@ -87,13 +95,32 @@ class Hdf5Store(IncidenceStore):
                 self._kept[name] = read()
         return cast(T, self._kept[name])
 
+    def _array(self, name: str, shape: tuple[int, ...]) -> NDArray[Any]:
+        if (values := self._arrays[name]).shape != shape:
+            raise damaged(self.path, f"{name!r} has the shape {values.shape}, and the header says {shape}")
+        return values
+
+    def _incidences(self, side: Side) -> tuple[Indices, Grouping]:
+        def read() -> tuple[Indices, Grouping]:
+            incidences = self.count("incidence")
+            index = self._indices(f"by_{side}/index", incidences, range(self.count(side)))
+            grouping = Grouping(
+                self._indices(f"by_{side}/order", incidences, range(incidences)),
+                self._indices(f"by_{side}/offsets", self.count(side) + 1, range(incidences + 1)),
+            )
+            if not _agree(index, grouping):
+                raise damaged(self.path, f"the arrays of 'by_{side}' disagree")
+            return index, grouping
+
+        return self._once(f"by_{side}", read)
+
     def _indices(self, name: str, length: int, allowed: range) -> NDArray[Any]:
         """Checked once, because kernels follow indices without checking them."""
 
         def read() -> NDArray[Any]:
-            values = self._arrays[name]
-            if values.shape != (length,) or values.dtype.kind != "i":
-                raise damaged(self.path, f"{name!r} does not hold {length} whole numbers")
+            values = self._array(name, (length,))
+            if values.dtype.kind != "i":
+                raise damaged(self.path, f"{name!r} does not hold whole numbers")
             for chunk in chunks(length) if length else ():
                 part = values[chunk.start : chunk.stop + 1]
                 if not allowed.start <= part.min() <= part.max() < allowed.stop:
@@ -114,7 +141,9 @@ class Hdf5Store(IncidenceStore):
             }
             for group in COLUMN_GROUPS
         }
-        split = self._arrays.get(f"{level}/split")
+        split = None
+        if f"{level}/split" in self._arrays:
+            split = self._indices(f"{level}/split", self.count(level), range(-1, len(SPLITS)))
         return Table(
             self.count(level) if isinstance(rows, slice) else len(rows),
             ids={name: self._ids(level, i, rows) for i, name in enumerate(header["ids"])},
@@ -132,7 +161,10 @@ class Hdf5Store(IncidenceStore):
     def _column(self, level: Level, name: str, dtype: str, rows: Rows) -> Column:
         name = f"{level}/{name}"
         if dtype != "text":
-            return self._arrays[f"{name}/values"][rows].view(dtype)
+            values = self._array(f"{name}/values", (self.count(level),))
+            if values.dtype != (np.int64 if np.dtype(dtype).kind in "mM" else dtype):
+                raise damaged(self.path, f"{name!r} holds {values.dtype}, and the header says {dtype}")
+            return values[rows].view(dtype)
         categories = self._once(name, lambda: PackedTexts(self._texts(f"{name}/categories")))
         codes = self._indices(f"{name}/codes", self.count(level), range(-1, len(categories)))
         return Categorical(codes[rows], categories)
@@ -140,6 +172,8 @@ class Hdf5Store(IncidenceStore):
     def _texts(self, name: str, count: int | None = None) -> Utf8:
         def read() -> Utf8:
             texts = Utf8(self._arrays[f"{name}/offsets"], self._arrays[f"{name}/utf8"])
+            if [(part.dtype.name, part.ndim) for part in texts] != [("int64", 1), ("uint8", 1)]:
+                raise damaged(self.path, f"{name!r} does not hold text")
             if count is not None and len(texts.offsets) != count + 1:
                 raise damaged(self.path, f"{name!r} does not hold {count} texts")
             whole = texts.to_arrow()
@@ -155,8 +189,8 @@ class Hdf5Store(IncidenceStore):
         width = self._header[level]["feature_width"]
         if width is None:
             return None
-        if (dense := self._arrays.get(f"{level}/features/dense")) is not None:
-            return dense[rows]
+        if f"{level}/features/dense" in self._arrays:
+            return self._array(f"{level}/features/dense", (self.count(level), width))[rows]
 
         def read() -> Any:
             from scipy.sparse import csr_array
@@ -167,3 +201,25 @@ class Hdf5Store(IncidenceStore):
             return matrix
 
         return cast("Matrix", self._once(f"{level}/features", read)[rows])
+
+
+def _agree(index: Indices, grouping: Grouping) -> bool:
+    """Whether both pair each incidence with the same item. Sums of hashes tell that without a random access."""
+    order, offsets = grouping
+    if offsets[0] != 0 or offsets[-1] != len(index):
+        return False
+    difference, start = 0, 0
+    for items, incidences in zip(pieces(index), pieces(order), strict=True):
+        stop = start + len(items)
+        first, last = np.searchsorted(offsets, np.array([start, stop], offsets.dtype), "right") - 1
+        sizes = np.diff(offsets[first : last + 2].clip(start, stop))
+        groups = np.repeat(np.arange(first, first + len(sizes)), sizes)
+        difference += _sum_of_hashes(np.arange(start, stop), items) - _sum_of_hashes(incidences, groups)
+        start = stop
+    release(offsets)
+    return difference % 2**64 == 0
+
+
+def _sum_of_hashes(incidences: Indices, items: Indices) -> int:
+    pairs = incidences.astype(np.uint64) << np.uint64(32) ^ items.astype(np.uint64)
+    return int(scramble(pairs, 0).sum())

@@ -1,5 +1,6 @@
 """Writing the HDF5 store, and mapping its arrays into memory. docs/store.md describes the layout."""
 
+import io
 import json
 import mmap
 from collections.abc import Iterator, Mapping
@@ -13,8 +14,10 @@ from numpy.typing import NDArray
 
 from hedgerow import LEVELS, SIDES, Categorical, Column, HedgerowError, IncidenceStore, Table, check_free_space
 
+from ._json_text import to_json
 from ._long_arrays import pieces
 from ._packed_texts import PackedTexts, Utf8
+from ._store_header import fault_in
 
 VERSION = 1
 COLUMN_GROUPS = ("columns", "attributes")
@@ -36,28 +39,64 @@ def index_type(store: IncidenceStore) -> np.dtype[Any]:
 
 def write_store(store: IncidenceStore, path: Path) -> None:
     header: dict[str, Any] = {level: _describe(store.table(level)) for level in LEVELS}
-    header["metadata"] = dict(store.metadata)
+    text = to_json({**header, "metadata": dict(store.metadata)}, ensure_ascii=True)
+    if fault := fault_in(json.loads(text)):
+        raise HedgerowError(f"Cannot write {path.name}: {fault}. Correct the hypergraph's metadata.")
     arrays = {name: values for level in LEVELS for name, values in _table_arrays(level, store.table(level))}
     dtype = index_type(store)
     indices = sum(2 * store.count("incidence") + store.count(side) for side in SIDES)
     size = indices * dtype.itemsize + sum(values.nbytes for values in arrays.values())
     check_free_space(path.parent, size, f"Writing {path.name}")
-    with h5py.File(path, "w", alignment_threshold=1, alignment_interval=64) as file:
+    with _PatientFile(path, "w+") as raw, h5py.File(raw, "w", alignment_threshold=1, alignment_interval=64) as file:
         file.attrs[_MARK] = VERSION
-        _write_array(file, "header", np.frombuffer(json.dumps(header).encode(), np.uint8))
+        _write_array(file, raw, "header", np.frombuffer(text.encode(), np.uint8))
         for side in SIDES:
             for part, values in {"index": store.index(side), **store.grouping(side)._asdict()}.items():
-                _write_array(file, f"by_{side}/{part}", values, dtype)
+                _write_array(file, raw, f"by_{side}/{part}", values, dtype)
         for name, values in arrays.items():
-            _write_array(file, name, values)
+            _write_array(file, raw, name, values)
 
 
-def _write_array(file: h5py.File, name: str, values: NDArray[Any], dtype: np.dtype[Any] | None = None) -> None:
+class _PatientFile(io.FileIO):
+    """Keeps a failed write from HDF5, which could then not close the file and would crash the process."""
+
+    failure: OSError | None = None
+
+    def write(self, content: Any) -> int:
+        remaining = memoryview(content).cast("B")
+        size = len(remaining)
+        try:
+            while remaining and not self.failure:
+                remaining = remaining[super().write(remaining) :]
+        except OSError as error:
+            self.failure = error
+        return size
+
+    def truncate(self, size: int | None = None) -> int:
+        try:
+            return super().truncate(size)
+        except OSError as error:
+            self.failure = self.failure or error
+            return self.tell()
+
+    def raise_failure(self) -> None:
+        if self.failure:
+            raise self.failure
+
+    def __exit__(self, *details: Any) -> None:
+        self.close()
+        self.raise_failure()
+
+
+def _write_array(
+    file: h5py.File, raw: _PatientFile, name: str, values: NDArray[Any], dtype: np.dtype[Any] | None = None
+) -> None:
     dataset = file.create_dataset(name, values.shape, values.dtype if dtype is None else dtype, track_times=False)
     done = 0
     for part in pieces(values) if values.size else ():
         dataset[done : done + len(part)] = part.astype(dataset.dtype, copy=False)
         done += len(part)
+        raw.raise_failure()
 
 
 def map_arrays(path: Path) -> Mapping[str, NDArray[Any]]:

@@ -4,7 +4,7 @@ from typing import Any
 
 from hedgerow import IncidenceStore, Level
 
-from .protocols import ALLSET_TRAINING, QUICK_TRAINING, on_hyperchains, stand_ins
+from .protocols import ALLSET_TRAINING, QUICK_TRAINING, dataset_name, on_hyperchains, stand_ins
 
 _ALLSET_WIDTH_AND_HEADS = {
     "cora": (256, 4),
@@ -32,7 +32,7 @@ _HYPERGT_PUBLISHED = {
 
 def allset_paper(store: IncidenceStore, level: Level) -> dict[str, Any]:
     """AllSetTransformer's published sizes. AllDeepSets has none of its own, so it takes the same."""
-    name = store.metadata.get("name", "")
+    name = dataset_name(store)
     settings = {**ALLSET_TRAINING, "transforms": stand_ins(store, "sizes")}
     if name in _ALLSET_WIDTH_AND_HEADS:
         settings |= zip(("width", "heads"), _ALLSET_WIDTH_AND_HEADS[name], strict=True)
@@ -41,7 +41,7 @@ def allset_paper(store: IncidenceStore, level: Level) -> dict[str, Any]:
 
 
 def hypergt_paper(store: IncidenceStore, level: Level) -> dict[str, Any]:
-    name = store.metadata.get("name", "")
+    name = dataset_name(store)
     settings = {**ALLSET_TRAINING, "transforms": stand_ins(store, "sizes")}
     if name in _HYPERGT_PUBLISHED:
         settings |= zip(_HYPERGT_COLUMNS, _HYPERGT_PUBLISHED[name], strict=True)

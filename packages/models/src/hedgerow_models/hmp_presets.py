@@ -6,7 +6,7 @@ from typing import Any
 import hedgerow
 from hedgerow import IncidenceStore, Level
 
-from .protocols import made_node_width
+from .protocols import dataset_name, made_node_width
 
 # Among fewer features than this, one that is dropped has no others to stand in for it.
 _WIDE = 32
@@ -38,7 +38,7 @@ _PUBLISHED = {
 
 def paper(store: IncidenceStore, level: Level) -> dict[str, Any]:
     """The published protocol for the level, with the published sizes where the dataset has them."""
-    name = store.metadata.get("name")
+    name = dataset_name(store)
     settings: dict[str, Any] = {"lr": 1e-3, "epochs": 500, "patience": 200 if name == "modelnet40" else 0}
     if level == "incidence":
         settings |= {
@@ -48,7 +48,7 @@ def paper(store: IncidenceStore, level: Level) -> dict[str, Any]:
             "transforms": ("random-walk", "within-order"),
             "within-order.eigenvector": "unweighted",
         }
-    if name == "hyperchains":
+    if "chain_length" in store.metadata:
         layers = 2 * store.metadata["chain_length"] - 1
         settings |= {"epochs": 1_000, **dict(zip(_COLUMNS, (1, 64, layers, 0.0, 0.0), strict=True))}
     elif name in _PUBLISHED:

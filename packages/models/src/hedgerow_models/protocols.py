@@ -8,6 +8,11 @@ ALLSET_TRAINING = {"lr": 1e-3, "epochs": 500}
 QUICK_TRAINING = {"lr": 3e-3, "epochs": 300, "patience": 100, "schedule": "cosine"}
 
 
+def dataset_name(store: IncidenceStore) -> str:
+    """Which named dataset this is, if any. A user's own data has no published settings, whatever it is called."""
+    return str(store.metadata.get("dataset", ""))
+
+
 def made_node_width(store: IncidenceStore) -> int:
     """How many node features the dataset's own protocol makes, which are not in the store."""
     return 100 if "label-noise" in store.metadata.get("transforms", ()) else 0

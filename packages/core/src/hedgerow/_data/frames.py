@@ -1,6 +1,6 @@
 """Tables of results with the types and the index that the data came with.
 
-A store holds ids and labels as text. Readers of typed data record the rest in `metadata["types"]`,
+A store holds ids and labels as text. Readers of typed data record the rest in `metadata["python_types"]`,
 which docs/store.md describes.
 """
 
@@ -55,7 +55,7 @@ def typed_labels(store: IncidenceStore, level: Level, texts: Any) -> Any:
 
 
 def _types(store: IncidenceStore, level: Level) -> Mapping[str, Any]:
-    types: Mapping[str, Any] = store.metadata.get("types", {}).get(level, {})
+    types: Mapping[str, Any] = store.metadata.get("python_types", {}).get(level, {})
     return types
 
 

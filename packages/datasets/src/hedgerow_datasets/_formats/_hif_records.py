@@ -153,7 +153,7 @@ def _ids(store: IncidenceStore, side: Side) -> Any:
 
 def _records(store: IncidenceStore, level: Level, keys: Mapping[str, list[str]]) -> Iterator[Record]:
     columns = {name: _json_values(column) for name, column in named_columns(store.table(level))}
-    for name in columns.keys() & store.metadata.get("nested", ()):
+    for name in columns.keys() & store.metadata.get("list_columns", ()):
         columns[name] = list(map(_unpacked, columns[name]))
     for row, original in enumerate(_originals(store, level)):
         record = json.loads(original) if original else {}

@@ -46,7 +46,7 @@ class _Numbered(Format):
         graph = self.read_structure(source, given)
         for level in LEVELS:
             graph = graph.replace(level, features=given.features.get(level), labels=given.labels[level])
-        return attrs.evolve(graph, metadata={**graph.metadata, "types": _types(given.labels)})
+        return attrs.evolve(graph, metadata={**graph.metadata, "python_types": _types(given.labels)})
 
     def read_structure(self, source: Any, given: Arrays) -> Hypergraph:
         """The hypergraph without features and labels. Those that the source has of its own join the `given`."""

@@ -20,7 +20,7 @@ def load_benchmark(name: str) -> IncidenceStore:
     """Raw files come from $HEDGEROW_DATA, as NAME/ or NAME.tar.xz, and those not there are downloaded."""
     try:
         raw = _raw_files(name)
-        key = cache_key((file, file_digest(path)) for file, path in raw.items())
+        key = cache_key([name, *((file, file_digest(path)) for file, path in raw.items())])
         stored = cache_folder() / "stores" / f"{name}-{key}.h5"
         if not stored.exists():
             log.info("Building the store of %s", name)
@@ -68,4 +68,5 @@ def _read(name: str, raw: dict[str, Path]) -> IncidenceStore:
                 shutil.copyfile(path, Path(gathered, path.name))
         graph = load(gathered if len(folders) > 1 else folders.pop(), format=benchmark.format).in_memory()
     notes = [*graph.metadata.get("notes", []), *benchmark.metadata.get("notes", [])]
-    return attrs.evolve(graph, metadata={**graph.metadata, **benchmark.metadata, "name": name, "notes": notes})
+    own = {"name": name, "dataset": name, "notes": notes}
+    return attrs.evolve(graph, metadata={**graph.metadata, **benchmark.metadata, **own})

@@ -85,3 +85,36 @@ CATALOGUE = {
     "coauth-aminer": _whatsnet(f"{_CONHD}/AMinerAuthor"),
     "cat-edge-cooking": Benchmark("cat-edge", _under(f"{_COOKING}/cat-edge-Cooking", *_COOKING_FILES)),
 }
+
+# Nodes, hyperedges and incidences.
+_COUNTS = {
+    "cora": (2_708, 1_579, 4_786),
+    "citeseer": (3_312, 1_079, 3_453),
+    "pubmed": (19_717, 7_963, 34_629),
+    "cora-ca": (2_708, 1_072, 4_585),
+    "dblp-ca": (41_302, 22_363, 99_561),
+    "ntu2012": (2_012, 2_012, 10_060),
+    "modelnet40": (12_311, 12_311, 61_555),
+    "20newsgroups": (16_242, 100, 65_451),
+    "zoo": (101, 43, 1_717),
+    "congress": (1_718, 84_799, 733_994),
+    "senate": (282, 315, 5_408),
+    "house": (1_290, 341, 11_843),
+    "walmart": (88_860, 69_906, 460_630),
+    "yelp": (50_758, 679_302, 4_523_594),
+    "coauth-dblp": (108_484, 91_266, 321_011),
+    "stack-biology": (15_490, 26_823, 56_257),
+    "stack-physics": (80_936, 200_811, 479_809),
+    "email-eu": (986, 209_508, 541_842),
+    "email-enron": (21_251, 101_124, 1_186_521),
+    "cat-edge-cooking": (6_714, 39_774, 428_249),
+}
+
+
+def with_dataset(metadata: dict[str, Any], counts: tuple[int, ...]) -> dict[str, Any]:
+    """Older stores of a named dataset have only its name, as a user's file may. Their exact counts tell."""
+    name = metadata.get("name")
+    if not isinstance(name, str) or _COUNTS.get(name) != counts or "reading" in metadata:
+        return metadata
+    has_protocol = metadata.get("transforms") == CATALOGUE[name].metadata.get("transforms")
+    return {"dataset": name, **metadata} if has_protocol else metadata

@@ -48,5 +48,5 @@ def hyperchains(
             split=split.ravel(),
         ),
         hyperedges=numbered("hyperedge", chains * length),
-        metadata={"name": "hyperchains", "chain_length": int(length)},
+        metadata={"name": "hyperchains", "dataset": "hyperchains", "chain_length": int(length)},
     )

@@ -135,7 +135,7 @@ def _facts_for_later(
         features = graph.table(side).columns
         facts["side_tables"][side] = [list(filter(table.find, features)) for table in sides[side].tables]
     if nested := {name for table in sorter.tables.values() for name in table.columns if table.is_nested(name)}:
-        facts["nested"] = sorted(nested)
+        facts["list_columns"] = sorted(nested)
     if options.decimal:  # labels stay text, so a task that reads them as numbers needs the mark too
         facts["settings"] = {"task.decimal": options.decimal}
     return facts

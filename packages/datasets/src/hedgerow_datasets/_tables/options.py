@@ -12,7 +12,12 @@ from hedgerow import LEVELS, SIDES, HedgerowError, IncidenceStore, Level, Side, 
 
 LABEL_OPTIONS: Mapping[Level, str] = {"node": "node_label", "hyperedge": "hyperedge_label", "incidence": "label"}
 FILE_OPTIONS = ("members", "member_separator", "encoding", "delimiter", "skip_rows", "sheet")
-_REMEMBERED = (*FILE_OPTIONS, "decimal", "date_format", "split_column")
+# The options that a store hands on to new data, with their types. None of them may name a file.
+REMEMBERED: Mapping[str, Any] = {
+    **dict.fromkeys((*FILE_OPTIONS, "decimal", "date_format", "split_column"), str),
+    "skip_rows": int,
+    "sheet": str | int,
+}
 
 
 def flag(option: str) -> str:
@@ -97,7 +102,7 @@ class Options:
         tables = {level: like.gather(level, np.zeros(0, np.int64)) for level in LEVELS}
         reading = like.metadata.get("reading", {})
         roles: dict[str, Any] = {
-            **{key: value for key, value in reading.get("options", {}).items() if key in _REMEMBERED},
+            **{key: value for key, value in reading.get("options", {}).items() if key in REMEMBERED},
             **{side: list(tables[side].ids) for side in SIDES},
             **{LABEL_OPTIONS[level]: tables[level].label_name for level in like.labelled_levels()},
         }
@@ -124,4 +129,4 @@ class Options:
         return None if option in self.inherited else getattr(self, option)
 
     def to_remember(self) -> dict[str, Any]:
-        return {option: value for option in _REMEMBERED if (value := getattr(self, option)) is not None}
+        return {option: value for option in REMEMBERED if (value := getattr(self, option)) is not None}

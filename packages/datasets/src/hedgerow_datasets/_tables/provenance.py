@@ -49,7 +49,7 @@ def with_provenance(
             graph = graph.replace(level, attributes={**graph.table(level).attributes, **attributes})
         if any(found.values()):
             types[level] = {part: value for part, value in found.items() if value}
-    return attrs.evolve(graph, metadata={**graph.metadata, "types": types}) if types else graph
+    return attrs.evolve(graph, metadata={**graph.metadata, "python_types": types}) if types else graph
 
 
 def _id_types(keys: Iterable[str], tables: Sequence[RawTable]) -> dict[str, Any]:

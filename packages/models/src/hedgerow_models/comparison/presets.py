@@ -6,7 +6,7 @@ from typing import Any
 
 from hedgerow import IncidenceStore, Level
 
-from ..protocols import ALLSET_TRAINING, QUICK_TRAINING, on_hyperchains, stand_ins
+from ..protocols import ALLSET_TRAINING, QUICK_TRAINING, dataset_name, on_hyperchains, stand_ins
 
 Flat = dict[str, Any]
 
@@ -61,7 +61,7 @@ _PUBLISHED = {
 
 def paper(model: str, store: IncidenceStore, level: Level) -> Flat:
     settings = {**ALLSET_TRAINING, "transforms": stand_ins(store, "sizes"), **_PAPER[model]}
-    settings |= _PUBLISHED.get(model, {}).get(store.metadata.get("name", ""), {})
+    settings |= _PUBLISHED.get(model, {}).get(dataset_name(store), {})
     if model == "phenomnn" and "chain_length" in store.metadata:
         settings["step_size"] = 1.0  # with one step for each hyperedge, small ones would carry next to nothing across
     if level == "incidence":

@@ -7,7 +7,7 @@ from typing import Any
 import hedgerow
 from hedgerow import Factories, IncidenceStore, Level
 
-from ..protocols import ALLSET_TRAINING, QUICK_TRAINING, on_hyperchains, stand_ins
+from ..protocols import ALLSET_TRAINING, QUICK_TRAINING, dataset_name, on_hyperchains, stand_ins
 
 _DATASETS = "coauth-dblp", "coauth-aminer", "email-enron", "email-eu", "stack-biology", "stack-physics"
 # For each of those: the layers, the hyperedges in a batch, the learning rate, and the hyperedges that a node samples.
@@ -50,7 +50,7 @@ def default(model: str, store: IncidenceStore, level: Level) -> dict[str, Any]:
 
 
 def _incidence_protocol(model: str, store: IncidenceStore) -> dict[str, Any]:
-    name, walks = store.metadata.get("name", ""), ("random-walk",) if stand_ins(store) else ()
+    name, walks = dataset_name(store), ("random-walk",) if stand_ins(store) else ()
     settings: dict[str, Any] = {
         "shares": _SHARES,
         "validate_every": 5,
