@@ -233,3 +233,11 @@ def test_the_report_draws_the_predictions_of_predict(run):
     assert all(f"{row.prediction} ({row.probability:.0%})" in texts for row in expected.itertuples())
     some = run._predictor.predict_some(np.flatnonzero(run.split == 0)[:3])
     assert some["probability"].tolist() == run.predict()["probability"][some.index].tolist()
+
+
+def test_verbatim_writes_ids_that_a_program_can_join(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    hedgerow.train(hedgerow.load(week(0), **COLUMNS), out="run", **QUICK)
+    week(1, 100)[:1].assign(user="=A1").to_csv("next.csv", index=False)
+    assert ",'=A1," in cli("predict run next.csv").stdout
+    assert ",=A1," in cli("predict run next.csv --verbatim").stdout

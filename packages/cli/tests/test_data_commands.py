@@ -45,3 +45,13 @@ def test_a_key_with_two_values_is_refused(cli, loads, earlier):
     result = cli("info", "toy", *earlier, "--option", "label=b")
     assert (result.code, loads) == (2, [])
     assert "Keep one" in result.err
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    ["info toy --label a --label b", "import toy --out a.toy --out=b.toy", "train toy --seed 1 --seed 2"],
+)
+def test_an_option_of_one_value_cannot_be_repeated(cli, loads, arguments):
+    result = cli(*arguments.split())
+    assert (result.code, loads) == (2, [])
+    assert f"{arguments.split()[2]} is given more than once" in result.err

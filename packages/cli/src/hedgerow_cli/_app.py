@@ -12,9 +12,16 @@ import typer
 import hedgerow
 
 from . import _data_commands, _experiment_commands, _plugin_commands, _run_commands, _training_commands
+from ._options import RefusingRepeats
 from ._terminal import say, showing_logs, stderr, stdout
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+app = typer.Typer(
+    cls=RefusingRepeats,
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
 for group in (_data_commands, _training_commands, _run_commands, _experiment_commands, _plugin_commands):
     app.add_typer(group.commands)
 

@@ -11,7 +11,7 @@ import typer
 
 import hedgerow
 
-from ._options import AsJson, Data, DataOptions, Force, reads_data
+from ._options import AsJson, Data, DataOptions, Force, Verbatim, reads_data
 from ._terminal import in_words, print_json, print_rows, say
 
 commands = typer.Typer()
@@ -23,10 +23,12 @@ _MOST_CLASSES = 12
 @commands.command("export", help="Write data as HIF (.json), CSV or Parquet.")
 @commands.command("import", help="Read a table or another format, and save it as a store (.h5).")
 @reads_data
-def convert(data: Data, out: _Out, force: Force = False, *, data_options: DataOptions) -> None:
+def convert(
+    data: Data, out: _Out, force: Force = False, verbatim: Verbatim = False, *, data_options: DataOptions
+) -> None:
     hedgerow.refuse_to_overwrite(out, force)
     store = load_with_notes(data, data_options)
-    hedgerow.save(store, out, force=force)
+    hedgerow.save(store, out, force=force, verbatim=verbatim)
     say(f"Wrote {out}: {', '.join(f'{store.count(level):,} {level}s' for level in hedgerow.LEVELS)}.")
 
 

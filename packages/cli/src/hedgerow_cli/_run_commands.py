@@ -11,7 +11,7 @@ import typer
 
 import hedgerow
 
-from ._options import AsJson, Data, DataOptions, Device, Force, RunPath, reads_data
+from ._options import AsJson, Data, DataOptions, Device, Force, RunPath, Verbatim, reads_data
 from ._terminal import print_json, print_lines, printing, say, stdout
 
 if TYPE_CHECKING:
@@ -25,7 +25,6 @@ _KnownHyperedges = Annotated[
     Literal["extend", "new"] | None,
     typer.Option(help="Whether hyperedges under known ids extend the old ones, or are new because ids start again."),
 ]
-_Verbatim = Annotated[bool, typer.Option("--verbatim", help="Write CSV cells exactly, even spreadsheet formulas.")]
 _Out = Annotated[Path | None, typer.Option(metavar="FILE", help="A .csv or .parquet file. By default, CSV on stdout.")]
 
 
@@ -39,7 +38,7 @@ def predict(
     all_probabilities: Annotated[bool, typer.Option("--all-probabilities", help="Add a column per class.")] = False,
     unlabelled_only: Annotated[bool, typer.Option("--unlabelled-only", help="Leave out labelled rows.")] = False,
     known_hyperedges: _KnownHyperedges = None,
-    verbatim: _Verbatim = False,
+    verbatim: Verbatim = False,
     device: Device = None,
     memory_gb: _Memory = None,
     force: Force = False,
@@ -90,7 +89,7 @@ def embed(
         Literal["node", "hyperedge", "incidence"] | None, typer.Option(help="By default, the labelled level.")
     ] = None,
     known_hyperedges: _KnownHyperedges = None,
-    verbatim: _Verbatim = False,
+    verbatim: Verbatim = False,
     device: Device = None,
     memory_gb: _Memory = None,
     force: Force = False,

@@ -87,9 +87,11 @@ class _LogPrinter(logging.Handler):
 @contextmanager
 def showing_logs() -> Iterator[None]:
     log, printer = logging.getLogger("hedgerow"), _LogPrinter()
+    level = log.level
     log.setLevel(logging.INFO)
     log.addHandler(printer)
     try:
         yield
     finally:
         log.removeHandler(printer)
+        log.setLevel(level)

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._data.frames import frame_of
 from .._data.store import Hypergraph
 from .._data.table import SPLITS, TRAIN, Indices, Table
 from .._runs.new_data import not_learned_from
-from .._runs.predictor import SPLIT_NAMES, Options, Predictor, under_ids
+from .._runs.predictor import SPLIT_NAMES, Options, Predictor
 from .._tasks.intervals import Scores
 from .inference import evaluate_sets, outputs_for_sets, with_candidates
 from .member_sets import hyperedge_keys, owners_of, part_of, sets_of
@@ -30,7 +31,7 @@ class CandidatePredictor(Predictor):
             visible, rows = np.split(np.arange(store.count("hyperedge")), [history.count("hyperedge")])
         structure, sets = part_of(store, visible), sets_of(store)[rows]
         outputs = outputs_for_sets(self.pipeline, structure, history.count("node"), sets, self.device)
-        yield under_ids(source, "hyperedge", np.arange(len(rows)), {**self.pipeline.task.predictions(outputs), **extra})
+        yield frame_of(source, "hyperedge", np.arange(len(rows)), {**self.pipeline.task.predictions(outputs), **extra})
 
     def predict_some(self, items: Indices) -> pd.DataFrame:
         return next(self.predict(None, {}, unlabelled_only=False))

@@ -6,7 +6,7 @@ which docs/store.md describes.
 
 import datetime
 import decimal
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,12 @@ def frame_of(store: IncidenceStore, level: Level, items: Indices, columns: Mappi
     if len(parts) > 1:
         return frame.set_axis(pd.MultiIndex.from_arrays(values, names=names))
     return frame.set_axis(pd.Index(values[0], name=names[0]))
+
+
+def in_one_frame(frames: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    """The pieces that `frame_of` made, end to end. They are numbered anew unless they have the data's own index."""
+    pieces = list(frames)
+    return pd.concat(pieces, ignore_index=isinstance(pieces[0].index, pd.RangeIndex))
 
 
 def has_own_index(store: IncidenceStore, level: Level) -> bool:

@@ -237,7 +237,7 @@ class _Splitter:
         own, incidences = self.store.table(self.side), self.store.table("incidence")
         for table, owner in ((own, None), (incidences, self.store.index(self.side))):
             columns: dict[str, Column] = {**table.attributes, **table.columns}
-            known += [*columns, *table.id_names]
+            known += [name for name in (*columns, *table.id_names) if not name.startswith(" ")]  # those are private
             if name in table.id_names:
                 columns[name] = Categorical.of(table.ids[name])
             if name in columns:

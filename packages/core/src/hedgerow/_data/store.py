@@ -71,10 +71,12 @@ class Grouping(NamedTuple):
 class IncidenceStore(abc.ABC):
     """A hypergraph's incidences, with a `Table` at each of its three levels.
 
-    `metadata` is JSON data. Core reads these keys: `name`, the dataset's name; `notes`, sentences
+    `metadata` is JSON data. Core reads these keys: `name`, what to call the data; `notes`, sentences
     for the user about how it was read; `warnings`, those of the notes that matter for new data too;
     `transforms`, the names of transforms that the data always needs;
-    `settings`, training settings that belong to its protocol.
+    `settings`, training settings that belong to its protocol; `side_tables`, for each side the columns of each table
+    that came with it; `list_columns`, those that hold lists; `python_types`, how to give ids and labels back.
+    A named dataset has its name in `dataset`.
     """
 
     metadata: Mapping[str, Any]

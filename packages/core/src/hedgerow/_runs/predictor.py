@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import torch
 
+from .._data.frames import frame_of, typed_labels
 from .._data.splits import Split, independent_groups
 from .._data.store import Hypergraph, IncidenceStore
 from .._data.table import NO_SPLIT, SPLITS, TRAIN, VALID, Indices, Level
@@ -49,7 +50,7 @@ class Predictor:
         kept = np.flatnonzero(~known[rows]) if unlabelled_only else np.arange(len(rows))
         asked = Asked(mask_of(len(known), rows[kept]), known, in_units_of(store, level, rows))
         found = outputs_for(self.pipeline, store, self.device, [asked])
-        yield under_ids(source, level, kept, self.pipeline.task.predictions(rows_of(found, rows[kept]), **shape))
+        yield frame_of(source, level, kept, self._columns(rows_of(found, rows[kept]), **shape))
 
     def predict_some(self, items: Indices) -> pd.DataFrame:
         """Rows of the table for its own data, among them those of `items`, indexed by item."""
@@ -59,8 +60,15 @@ class Predictor:
         known, parts = self.labelled(self.data), self._parts()
         requests = [Asked(wanted & ~known, known), Asked(wanted & known, self.split == TRAIN)]
         for items, outputs in outputs_for(self.pipeline, self.data, self.device, requests):
-            columns = {**self.pipeline.task.predictions(outputs, **shape), "split": SPLIT_NAMES[parts[items]]}
-            yield under_ids(self.data, self.pipeline.task.level, items, columns)
+            columns = {**self._columns(outputs, **shape), "split": SPLIT_NAMES[parts[items]]}
+            yield frame_of(self.data, self.pipeline.task.level, items, columns)
+
+    def _columns(self, outputs: torch.Tensor, **shape: Any) -> dict[str, Any]:
+        task = self.pipeline.task
+        return {
+            name: typed_labels(self.data, task.level, values) if name.startswith("prediction") else values
+            for name, values in task.predictions(outputs, **shape).items()
+        }
 
     def evaluate(self, data: Any, options: Options) -> Scores:
         level = self.pipeline.task.level
@@ -89,7 +97,7 @@ class Predictor:
         parts = self._parts_at(level) if rows is None else None
         for items, states in chunks if rows is None else [(np.arange(len(rows)), rows_of(chunks, rows))]:
             columns = {f"embedding_{i}": x for i, x in enumerate(states.numpy().T)}
-            yield under_ids(
+            yield frame_of(
                 source, level, items, columns | ({} if parts is None else {"split": SPLIT_NAMES[parts[items]]})
             )
 
@@ -130,9 +138,3 @@ class Predictor:
 
     def learned_from(self) -> Indices:
         return np.flatnonzero(np.isin(self.split, (TRAIN, VALID)))
-
-
-def under_ids(source: IncidenceStore, level: Level, items: Indices, columns: Mapping[str, Any]) -> pd.DataFrame:
-    # An id column that is called like one of ours keeps its values under a longer name.
-    ids = {f"{name}_id" if name in columns else name: texts for name, texts in source.ids(level, items).items()}
-    return pd.DataFrame({**ids, **columns})

@@ -16,6 +16,7 @@ import torch
 from .._candidates.pipeline import CandidatePipeline, pipeline_for
 from .._candidates.predictor import CandidatePredictor
 from .._data.formats import load, save
+from .._data.frames import in_one_frame
 from .._data.splits import Split
 from .._data.store import SIDES, Hypergraph, IncidenceStore
 from .._data.table import LEVELS, SPLITS, Level
@@ -113,7 +114,7 @@ class Run:
             "all_probabilities": all_probabilities,
             "unlabelled_only": unlabelled_only,
         }
-        return pd.concat(self.predict_in_chunks(data, **choices, **options), ignore_index=True)
+        return in_one_frame(self.predict_in_chunks(data, **choices, **options))
 
     def predict_in_chunks(
         self,
@@ -149,7 +150,7 @@ class Run:
 
         Where the run takes labels as inputs, the training labels are shown, but to no item its own.
         """
-        return pd.concat(self.embed_in_chunks(data, level=level, **options), ignore_index=True)
+        return in_one_frame(self.embed_in_chunks(data, level=level, **options))
 
     def embed_in_chunks(
         self, data: Any = None, *, level: Level | None = None, **options: Any

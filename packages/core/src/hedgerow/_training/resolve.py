@@ -143,7 +143,10 @@ def structure(flat: Flat, optional: set[str] | None = None) -> Settings:
 def _task_for(store: IncidenceStore, task: str) -> str:
     """A task's full name, from that, a level, a kind such as "regression", or "auto"."""
     levels, kind = store.labelled_levels(), "classification" if task == "auto" else task
-    task = f"{task}-classification" if task in LEVELS else task
+    lists = [at for at in levels if store.table(at).label_name in store.metadata.get("list_columns", ())]
+    kind = "multi-label" if task == "auto" and lists else kind
+    if task in LEVELS:
+        task = f"{task}-{'multi-label' if task in lists else 'classification'}"
     is_kind = task not in plugins("tasks") and all(f"{level}-{kind}" in plugins("tasks") for level in LEVELS)
     if not is_kind and not find("tasks", task)().reads_labels:
         return task

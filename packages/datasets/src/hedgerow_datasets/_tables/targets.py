@@ -51,8 +51,6 @@ class Targets:
                 name = like.label_name if like and like.labels is not None else getattr(self.options, option)
                 graph = graph.replace(level, labels=labels, label_name=name)
                 self.notes += _label_notes(level, name, labels)
-                if self.tables[at].is_nested(column):
-                    self.notes.append("The labels are lists. --task multi-label makes a class of each of their items.")
         labelled = graph.labelled_levels()
         if found := self._find("split_column", [*labelled, *LEVELS]):
             graph = self._with_split(graph, *found)
