@@ -20,7 +20,7 @@ SECTIONS = {
     "Experiments": ("_experiments.", "_papers.", "_reports.", "figures."),
     "Data": (
         *("_data.formats", "_data.describe", "_data.store", "_data.table", "_data.splits", "_data.hashing"),
-        *("_data.spellings", "_data.frames"),
+        *("_data.spellings", "_data.numbers"),
     ),
     "Models and batches": ("_nn.", "_sampling.", "_training.settings"),
     "Plugins": ("_plugins", "_data.transform", "_training.known_labels", "_tasks.", "testing"),

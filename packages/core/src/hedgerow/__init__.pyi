@@ -1,12 +1,14 @@
 from . import figures as figures
 from . import testing as testing
 from ._data.chunks import chunks as chunks
+from ._data.chunks import tally as tally
 from ._data.describe import describe as describe
 from ._data.formats import Format as Format
 from ._data.formats import load as load
 from ._data.formats import save as save
 from ._data.hashing import id_hashes as id_hashes
 from ._data.hashing import scramble as scramble
+from ._data.numbers import number_spelling as number_spelling
 from ._data.spellings import Respellings as Respellings
 from ._data.spellings import respellings as respellings
 from ._data.splits import split as split
@@ -24,6 +26,8 @@ from ._data.table import Indices as Indices
 from ._data.table import Level as Level
 from ._data.table import Matrix as Matrix
 from ._data.table import Table as Table
+from ._data.table import is_blank as is_blank
+from ._data.table import kind_of as kind_of
 from ._data.transform import FitContext as FitContext
 from ._data.transform import Lookup as Lookup
 from ._data.transform import Transform as Transform
@@ -57,6 +61,7 @@ from ._nn.network import Network as Network
 from ._nn.readouts import Readout as Readout
 from ._nn.segments import Reduction as Reduction
 from ._nn.segments import Segments as Segments
+from ._nn.segments import at_least_float32 as at_least_float32
 from ._nn.sparse import FeatureLinear as FeatureLinear
 from ._nn.sparse import Features as Features
 from ._nn.sparse import SparseFeatures as SparseFeatures

@@ -74,6 +74,7 @@ class HMP(Model):
     """
 
     Settings = HMPSettings
+    is_default = True
     levels = ("incidence",)
     takes_sparse = True
 

@@ -36,6 +36,7 @@ class MLP(Model):
     """
 
     Settings = MLPSettings
+    is_baseline = True
     takes_sparse = True
 
     def __init__(self, schema: Schema, settings: MLPSettings | None = None) -> None:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .chunks import chunks
+from .chunks import chunks, tally
 from .formats import load
 from .hashing import member_set_keys
 from .splits import given_split
@@ -80,9 +80,7 @@ def _labels(store: IncidenceStore, level: Level) -> dict[str, Any]:
     table, split = store.table(level), given_split(store, level)
     assert table.labels is not None
     codes, known = table.labels.codes, table.labels.codes >= 0
-    counts = np.zeros(len(table.labels.categories), np.int64)
-    for chunk in chunks(len(codes)):
-        np.add.at(counts, codes[chunk][known[chunk]], 1)
+    counts = tally((codes[chunk] for chunk in chunks(len(codes))), len(table.labels.categories))
     return {
         "name": table.label_name,
         "classes": {

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._errors import HedgerowError, suggest
-from .chunks import chunks
+from .chunks import chunks, tally
 from .hashing import column_hashes, id_hashes, incidence_hashes, scramble
 from .store import IncidenceStore, Side
 from .table import NO_SPLIT, SPLITS, TEST, TRAIN, VALID, Categorical, Column, Indices, Level, is_blank
@@ -31,10 +31,7 @@ def units_of(store: IncidenceStore, level: Level) -> tuple[Side, Indices]:
 def count_per_unit(store: IncidenceStore, level: Level, chosen: NDArray[np.bool_]) -> NDArray[np.int32]:
     """How many of the chosen items each unit holds."""
     side, unit = units_of(store, level)
-    counts = np.zeros(store.count(side), np.int32)
-    for chunk in chunks(len(unit)):
-        np.add.at(counts, unit[chunk][chosen[chunk]], np.int32(1))
-    return counts
+    return tally((unit[chunk][chosen[chunk]] for chunk in chunks(len(unit))), store.count(side), np.int32)
 
 
 def units_holding(store: IncidenceStore, level: Level, chosen: NDArray[np.bool_]) -> tuple[Indices, Indices]:
@@ -191,8 +188,7 @@ class _Splitter:
     def _rarities(self) -> Indices:
         """For each labelled item, the rank of its class from the rarest up."""
         code = self.labels.codes[self.labelled]
-        counts = np.zeros(len(self.labels.categories), np.int64)
-        np.add.at(counts, code, 1)
+        counts = tally([code], len(self.labels.categories))
         if np.count_nonzero(counts == 1) > len(code) / 2:
             raise HedgerowError("A stratified split needs classes, but most labels occur once. Use --split random.")
         return np.argsort(np.lexsort((self.labels.categories.astype(str), counts))).astype(np.int32)[code]

@@ -30,8 +30,7 @@ class Grouping(NamedTuple):
     def of(cls, index: Indices, count: int, dtype: DTypeLike = np.int64) -> Grouping:
         """A stable counting sort, with no temporary as long as the index."""
         order, offsets = np.empty(len(index), dtype), np.zeros(count + 1, dtype)
-        for chunk in chunking.chunks(len(index)):
-            np.add.at(offsets[1:], index[chunk], offsets.dtype.type(1))
+        offsets[1:] = chunking.tally((index[chunk] for chunk in chunking.chunks(len(index))), count, dtype)
         vacant = np.cumsum(offsets, out=offsets)[:-1].copy()
         for chunk in chunking.chunks(len(index)):
             steps = np.arange(chunk.stop - chunk.start)

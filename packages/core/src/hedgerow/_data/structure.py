@@ -30,6 +30,8 @@ class NodeIdentity(Transform):
         least_degree: Nodes in fewer hyperedges get zeros too, so that training meets that case.
     """
 
+    identifies_nodes = True
+
     def __init__(self, least_degree: int = 2) -> None:
         self.least_degree = least_degree
 

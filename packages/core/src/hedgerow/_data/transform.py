@@ -13,6 +13,7 @@ from .table import Indices, Level, Matrix
 
 # Gives the features of some rows of one level.
 Lookup: TypeAlias = Callable[[Indices], Matrix]
+Lookups: TypeAlias = Mapping[Level, Lookup]
 
 
 @attrs.frozen(eq=False)
@@ -37,10 +38,17 @@ class Transform:
     has `fit`, and keeps what it learned in `state`, which is saved with the run: each value is a numeric array
     or JSON data.
 
-    `reads_test_labels` is for a benchmark whose protocol makes features from every label. `tune` hides them otherwise.
+    Attributes:
+        reads_test_labels: For a benchmark whose protocol makes features from every label. `tune` hides them otherwise.
+        encodes_columns: It is added to every run whose tables have columns.
+        identifies_nodes: It stands in for node features, so a model with node states keeps it under any task.
+        node_width: How many node features it makes, if that is known before it is fitted.
     """
 
     reads_test_labels: ClassVar[bool] = False
+    encodes_columns: ClassVar[bool] = False
+    identifies_nodes: ClassVar[bool] = False
+    node_width: ClassVar[int] = 0
     state: Mapping[str, Any] = {}
 
     def fit(self, store: IncidenceStore, context: FitContext) -> None:

@@ -66,6 +66,8 @@ class Model(nn.Module):
 
     Attributes:
         Settings: An attrs class of the model's settings, whose fields `--set` reaches.
+        is_default: It is trained where no model is named. The first registered one counts.
+        is_baseline: `compare` shows it beside the models that are named.
         width: The width of its states.
         levels: The levels at which it gives states.
         virtual: The virtual incidences that it needs.
@@ -77,6 +79,8 @@ class Model(nn.Module):
     """
 
     Settings: ClassVar[type[Any]] = attrs.make_class("NoSettings", [], frozen=True)
+    is_default: ClassVar[bool] = False
+    is_baseline: ClassVar[bool] = False
     width: int
     levels: tuple[Level, ...] = ("node",)
     virtual: Virtual = Virtual()

@@ -83,12 +83,12 @@ class Segments:
         """The largest value. Rows that tie share its gradient, so that their order does not matter."""
         top = self._top(x.detach())
         tied = x == self.broadcast(top)
-        through_ties = self.sum(_widened(torch.where(tied, x - x.detach(), 0)))
+        through_ties = self.sum(at_least_float32(torch.where(tied, x - x.detach(), 0)))
         return top + (through_ties / self.sum(tied.float()).clamp(min=1)).to(x.dtype)
 
     def softmax(self, x: Tensor) -> Tensor:
         """Softmax over the rows of each segment: `[rows, ...]` to the same shape."""
-        scores = _widened(x)
+        scores = at_least_float32(x)
         weights = (scores - self.broadcast(self._top(scores.detach()))).exp()
         return (weights / self.broadcast(self.sum(weights))).to(x.dtype)
 
@@ -132,9 +132,10 @@ class Segments:
             raise HedgerowError(
                 "The back end 'scatter' needs torch-scatter, the extra [scatter] of hedgerow-core."
             ) from error
-        reduced: Tensor = segment_csr(_widened(x)[self.order], self.offsets, reduce=how)
+        reduced: Tensor = segment_csr(at_least_float32(x)[self.order], self.offsets, reduce=how)
         return reduced.to(x.dtype)
 
 
-def _widened(x: Tensor) -> Tensor:
+def at_least_float32(x: Tensor) -> Tensor:
+    """A tensor in float32, or in float64 if it is that already, for sums that bfloat16 would round."""
     return x.to(torch.promote_types(x.dtype, torch.float32))

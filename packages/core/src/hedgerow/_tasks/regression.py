@@ -11,11 +11,11 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
+from .._data.numbers import number_spelling
 from .._data.table import Categorical
 from .._errors import HedgerowError
 from .task import Task
 
-_GROUP_MARKS = {".": "[, \u00a0\u202f'’]", ",": "[. \u00a0\u202f'’]"}
 # Predictions must fit a float64, and squared errors a float32.
 _LARGEST, _MOST_SPREADS = 1e300, 1e15
 
@@ -103,11 +103,12 @@ def _read_numbers(labels: Categorical, marks: str) -> tuple[NDArray[np.float64],
 
 
 def _number(text: str, mark: str) -> float:
-    group, point, text = _GROUP_MARKS[mark], re.escape(mark), text.strip().replace("−", "-")
-    whole = rf"(\d+|[1-9]\d?\d?({group}\d{{3}})+)"
-    if not re.fullmatch(rf"[-+]?({whole}({point}\d*)?|{point}\d+)([eE][-+]?\d+)?", text):
+    spelling, text = number_spelling(mark), text.strip()
+    if not re.fullmatch(spelling.pattern, text):
         return math.nan
-    return float(re.sub(group, "", text).replace(mark, "."))
+    for pattern, replacement in spelling.replacements:
+        text = re.sub(pattern, replacement, text)
+    return float(text)
 
 
 class NodeRegression(Regression):

@@ -41,6 +41,8 @@ class Columns(Transform):
         max_categories: How many of a column's commonest categories get a place of their own.
     """
 
+    encodes_columns = True
+
     def __init__(self, max_categories: int = 100) -> None:
         if max_categories < 1:
             raise HedgerowError(f"columns.max_categories must be 1 or more, not {max_categories}.")

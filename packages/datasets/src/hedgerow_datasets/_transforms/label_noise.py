@@ -18,6 +18,7 @@ class LabelNoise(Transform):
     """
 
     reads_test_labels = True
+    node_width = _WIDTH
 
     def __init__(self, sigma: float = 1.0) -> None:
         if not 0 <= sigma < np.inf:
