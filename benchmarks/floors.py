@@ -13,7 +13,7 @@ import measuring
 import torch
 
 import hedgerow
-from hedgerow._training.hardware import reusing_memory
+from hedgerow._nn.hardware import reusing_memory
 from hedgerow_exchangers import fused
 from hedgerow_exchangers.ops import cpu
 
@@ -53,8 +53,8 @@ def row(name: str) -> list[str]:
     step = statistics.mean(entry["seconds"] for entry in run.history[1:-1])
 
     model, dtype = run.network.model, getattr(torch, run.settings["precision"])
-    inputs = run._pipeline.inputs(run.data, torch.device("cpu"))
-    elements, exchangers = len(inputs.batch.by_node.index) * model.width, 2 * run.settings["layers"] + 1
+    batch = run.batch()
+    elements, exchangers = len(batch.by_node.index) * model.width, 2 * run.settings["layers"] + 1
     flops, bandwidth = peak_rates(dtype)
     products = exchangers * 24 * elements * model.width / flops
     # Per exchanger: qkv is written and read once; the stream is read and updated, and likewise its gradient.
@@ -65,7 +65,7 @@ def row(name: str) -> list[str]:
     epochs = (end - start for start, end in itertools.pairwise(ends))
     added = statistics.median(epoch - entry["seconds"] for epoch, entry in zip(epochs, history[1:], strict=True))
     with reusing_memory(), torch.autocast("cpu", dtype, enabled=dtype != torch.float32):
-        forward = measuring.median_seconds(lambda: run.network.train()(inputs.batch))
+        forward = measuring.median_seconds(lambda: run.network.train()(batch))
 
     cells = [f"{seconds * 1e3:,.0f}" for seconds in (step, products, moved, *parts, step - sum(parts), added, forward)]
     return [name, *cells[:3], f"{step / (products + moved):.1f}x", *cells[3:]]

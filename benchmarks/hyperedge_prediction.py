@@ -14,7 +14,7 @@ from measuring import print_table
 from scipy.sparse import csr_array
 
 import hedgerow
-from hedgerow._tasks.scores import ranking_scores
+from hedgerow._tasks.metrics import ranking_scores
 
 
 def memberships(store: hedgerow.IncidenceStore, nodes: pd.MultiIndex) -> csr_array:

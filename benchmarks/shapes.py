@@ -15,7 +15,7 @@ import torch
 from torch import Tensor, nn
 
 import hedgerow
-from hedgerow._training.hardware import reusing_memory
+from hedgerow._nn.hardware import reusing_memory
 from hedgerow_exchangers import DeepSets, NormedExchanger, Switch, add_exchanged
 
 RANDOM = np.random.default_rng(0)

@@ -16,15 +16,12 @@ The layers of `hedgerow_exchangers` are in [Layers](layers.md), and the converte
 """
 # The modules that each section lists, in order.
 SECTIONS = {
-    "Training and runs": ("_training.train", "_runs.", "_training.trainer", "_training.tensorboard", "_launch"),
-    "Experiments": ("_experiments.", "_papers.", "_reports.", "figures."),
-    "Data": (
-        *("_data.formats", "_data.describe", "_data.store", "_data.table", "_data.splits", "_data.hashing"),
-        *("_data.spellings", "_data.numbers"),
-    ),
-    "Models and batches": ("_nn.", "_sampling.", "_training.settings"),
-    "Plugins": ("_plugins", "_data.transform", "_training.known_labels", "_tasks.", "testing"),
-    "Files and errors": ("_files", "_scratch", "_data.chunks", "_errors", "_jit"),
+    "Training and runs": ("_training.train", "_runs.", "_tasks.scores", "_training.", "_base.launch"),
+    "Experiments": ("_lab.",),
+    "Plugins": ("_base.plugins", "_data.transform", "_nn.step_transform", "_tasks.", "_data.new_data", "testing"),
+    "Data": ("_data.formats", "_data.describe", "_data.store", "_data.table", "_data."),
+    "Models and batches": ("_nn.", "_sampling.", "_base.settings"),
+    "Files and errors": ("_base.",),
 }
 
 

@@ -8,6 +8,7 @@ import pytest
 import torch
 
 import hedgerow
+from hedgerow._fitted.inputs import Inputs
 
 COLUMNS = {"hyperedge": "ticket", "node": "account", "label": "role"}
 
@@ -28,7 +29,7 @@ def test_shuffling_rows_and_renaming_ids_changes_no_feature_or_output(tables):
 
     def outputs(roles, accounts, shown):
         store = hedgerow.load(roles, nodes=accounts, **COLUMNS)
-        return run._pipeline.outputs(run._pipeline.inputs(store, torch.device("cpu")), torch.tensor(shown))
+        return run.network.eval()(Inputs(run._fitted, store, torch.device("cpu")).showing(shown))[0].detach()
 
     shown = run.split == 0
     changed = outputs(disguised(roles.iloc[order]), disguised(accounts[::-1]), shown[order])

@@ -231,7 +231,7 @@ def test_the_report_draws_the_predictions_of_predict(run):
     expected = run.predict()[:4]
     texts = [text.get_text() for text in hedgerow.figures.neighbourhood(run, "T0").axes[0].texts]
     assert all(f"{row.prediction} ({row.probability:.0%})" in texts for row in expected.itertuples())
-    some = run._predictor.predict_some(np.flatnonzero(run.split == 0)[:3])
+    some = run.predict_items(np.flatnonzero(run.split == 0)[:3])
     assert some["probability"].tolist() == run.predict()["probability"][some.index].tolist()
 
 

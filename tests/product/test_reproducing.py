@@ -5,7 +5,7 @@ import pytest
 
 import hedgerow
 from hedgerow import HedgerowError
-from hedgerow._papers.studies import MODELS, studies
+from hedgerow._lab.studies import MODELS, studies
 from hedgerow._training.resolve import resolve
 
 SHORT = {"models": ["hgnn"], "only": {"length": [1, 2], "heterophilic": False}, "epochs": 30, "lr": 0.02}
@@ -52,7 +52,7 @@ def test_a_missing_dataset_leaves_its_cells_empty(tmp_path, monkeypatch, caplog)
     def refuse(name, **options):
         raise HedgerowError(f"Cannot download {name}.")
 
-    monkeypatch.setattr("hedgerow._papers.reproduce.load", refuse)
+    monkeypatch.setattr("hedgerow._lab.reproduce.load", refuse)
     found = hedgerow.reproduce("nodes", out=tmp_path, datasets=["yelp"])
     assert not found["nodes"].cells["runs"].any()
     assert caplog.text.count("Cannot download yelp") == 1

@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 
 import hedgerow
 from hedgerow import HedgerowError, Hypergraph, Table
-from hedgerow._candidates.member_sets import sets_of
-from hedgerow._candidates.negatives import NegativeSampler
-from hedgerow._candidates.network import CandidateNetwork
-from hedgerow._candidates.overlap import overlap_features
-from hedgerow._tasks.scores import ranking_scores
+from hedgerow._tasks.hyperedge_prediction.member_sets import sets_of
+from hedgerow._tasks.hyperedge_prediction.negatives import NegativeSampler
+from hedgerow._tasks.hyperedge_prediction.network import CandidateNetwork
+from hedgerow._tasks.hyperedge_prediction.overlap import overlap_features
+from hedgerow._tasks.metrics import ranking_scores
 
 TASK = {"task": "hyperedge-prediction", "model": "toy"}
 SAMPLERS = "uniform", "sized", "motif", "clique"
@@ -128,13 +128,13 @@ def test_stays_at_chance_on_a_random_hypergraph(nodes, copies):
 def test_no_scored_set_is_in_the_structure_that_scores_it(teams, monkeypatch):
     calls, score = [], CandidateNetwork.score
 
-    def checked(network, batch, candidates):
+    def checked(network, batch, sets, by_node, features):
         def listed(groups, nodes):
             return {frozenset(nodes.index[groups.index == g].tolist()) for g in range(groups.count)}
 
         structure = listed(batch.real("hyperedge"), batch.real("node"))
-        calls.append(structure & listed(candidates.by_candidate, candidates.by_node))
-        return score(network, batch, candidates)
+        calls.append(structure & listed(sets, by_node))
+        return score(network, batch, sets, by_node, features)
 
     monkeypatch.setattr(CandidateNetwork, "score", checked)
     data = hypergraph([*teams[:50], *([*members[::-1], members[0]] for members in teams[:50])])

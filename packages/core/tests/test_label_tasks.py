@@ -6,8 +6,8 @@ import torch
 
 import hedgerow
 from hedgerow import Categorical, HedgerowError
-from hedgerow._tasks.multi_label import NodeMultiLabel
-from hedgerow._tasks.regression import NodeRegression
+from hedgerow._tasks.multi_label import MultiLabel
+from hedgerow._tasks.regression import Regression
 
 EVERY_LEVEL = pytest.mark.parametrize("level", hedgerow.LEVELS)
 BOTH_TASKS = pytest.mark.parametrize("task", ["regression", "multi-label"])
@@ -95,7 +95,7 @@ def fitted(task, *labels):
     ],
 )
 def test_numbers_are_read_as_written_and_come_back_in_their_units(labels, decimal, values):
-    task = fitted(NodeRegression(decimal), *labels)
+    task = fitted(Regression("node", decimal), *labels)
     assert task.predictions(task.targets(Categorical.of(labels)))["prediction"] == pytest.approx(values, abs=0.03)
 
 
@@ -111,22 +111,22 @@ def test_numbers_are_read_as_written_and_come_back_in_their_units(labels, decima
 )
 def test_a_doubtful_number_is_named(labels, cause):
     with pytest.raises(HedgerowError, match=cause):
-        fitted(NodeRegression(), *labels)
+        fitted(Regression("node"), *labels)
 
 
 def test_new_labels_keep_the_decimal_mark_of_training():
-    task = fitted(NodeRegression(), "0,5", "1,5")
+    task = fitted(Regression("node"), "0,5", "1,5")
     assert task.targets(Categorical.of(["1,250"])).item() == pytest.approx(0.5)
 
 
 def test_regression_scores_by_hand():
-    task = fitted(NodeRegression(), 10, 30)
+    task = fitted(Regression("node"), 10, 30)
     outputs, targets = (task.targets(Categorical.of(values)) for values in ([1, 4, 4], [0, 4, 8]))
     assert task.metrics(outputs, targets) == pytest.approx({"r2": 15 / 32, "rmse": (17 / 3) ** 0.5, "mae": 5 / 3}, 1e-5)
 
 
 def test_sets_are_read_in_each_spelling_and_scored_by_hand():
-    task = fitted(NodeMultiLabel(), "b; a", "a;a;", '["b"]', ";")
+    task = fitted(MultiLabel("node"), "b; a", "a;a;", '["b"]', ";")
     targets = task.targets(Categorical.of(["a;b", "['a', 'new']", "[]", ";"]))
     outputs = torch.tensor([[2.0, 1], [1, -1], [-1, -1], [-1, 1]])
     assert task.metrics(outputs, targets) == pytest.approx(
@@ -143,4 +143,4 @@ def test_sets_are_read_in_each_spelling_and_scored_by_hand():
 )
 def test_a_doubtful_set_is_named(labels, cause):
     with pytest.raises(HedgerowError, match=cause):
-        fitted(NodeMultiLabel(), *labels)
+        fitted(MultiLabel("node"), *labels)

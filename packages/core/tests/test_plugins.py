@@ -4,7 +4,8 @@ import pytest
 import torch
 
 import hedgerow
-from hedgerow import PluginError, _plugins
+from hedgerow import PluginError
+from hedgerow._base import plugins as _plugins
 from hedgerow.testing import check_exchanger, check_model
 
 

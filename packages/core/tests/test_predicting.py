@@ -2,12 +2,11 @@ import numpy as np
 import pytest
 
 import hedgerow
-from hedgerow import Categorical, HedgerowError, Hypergraph, Table
-from hedgerow._runs.new_data import NewData
+from hedgerow import Categorical, HedgerowError, Hypergraph, NewData, Table
 
 
 def join(history, new, known_hyperedges=None):
-    return NewData(new, (), known_hyperedges).joined_to(history)
+    return NewData(new, (), known_hyperedges).joined_to(history)[1:]
 
 
 def table(*rows, **columns):

@@ -14,8 +14,10 @@ import torch
 import hedgerow
 from hedgerow import HedgerowError
 from hedgerow._data import chunks
-from hedgerow._training import forward, hardware
-from hedgerow._training.team import ALONE
+from hedgerow._fitted import inputs, outputs
+from hedgerow._nn import hardware
+from hedgerow._training.group import ALONE
+from hedgerow._training.sampled import SampledBatches
 
 LABELS = {"model": "toy", "transforms": "sizes,known-labels"}
 
@@ -31,10 +33,10 @@ def in_parts(monkeypatch):
     """Make a run go layer by layer, in many parts and chunks."""
 
     def change(run):
-        monkeypatch.setattr(forward, "_LEAST_ROWS", 50)
+        monkeypatch.setattr(inputs, "_LEAST_ROWS", 50)
         monkeypatch.setattr(chunks, "ROWS_PER_CHUNK", 64)
-        run._pipeline.settings = run._pipeline.settings.with_training(memory_gb=1e-6)
-        assert len(forward.Forward(run._pipeline, run.data, torch.device("cpu")).layerwise.stretches["node"]) > 5
+        run._fitted = run._fitted.with_training(memory_gb=1e-6)
+        assert len(inputs.Inputs(run._fitted, run.data, torch.device("cpu")).layerwise.stretches["node"]) > 5
 
     return change
 
@@ -57,10 +59,11 @@ def test_a_seed_never_sees_its_own_label(planted, level):
     run = hedgerow.train(data, **LABELS, batch_size=8, epochs=1)
 
     def first_step(store):
-        examples, seen = run._pipeline.examples(store, run.split, torch.device("cpu")), []
-        question = examples.draw(1, 0)
-        question.ask(lambda batch: (seen.append(batch) or torch.zeros(batch.seeds, 2), None))
-        return seen[0], question.targets
+        given, seen = inputs.Inputs(run._fitted, store, torch.device("cpu")), []
+        example = SampledBatches(given, run._fitted.data(store, run.split), ALONE).draw(1, 0)
+        with run.network.model.register_forward_pre_hook(lambda _, batches: seen.extend(batches)):
+            example.run(run.network)
+        return seen[0], example.targets
 
     batch, targets = first_step(data)
     labels = data.table(level).labels.texts()
@@ -105,8 +108,8 @@ def test_a_few_new_rows_need_only_their_neighbourhoods(planted, monkeypatch, toy
     new = planted(level, hyperedges=1, seed=1)
     new = hedgerow.Hypergraph([0, 0], [0, 1], nodes=new.nodes.take(np.arange(2)), hyperedges=new.hyperedges)
     whole, sizes, encoded = run.predict(new, all_probabilities=True), [], toy_plugin.encoded
-    monkeypatch.setattr(forward, "_LEAST_TO_NARROW", 0)
-    monkeypatch.setattr(forward, "_FEW", 0.1)
+    monkeypatch.setattr(outputs, "_LEAST_TO_NARROW", 0)
+    monkeypatch.setattr(outputs, "_FEW", 0.1)
     monkeypatch.setattr(toy_plugin, "encoded", lambda *given: sizes.append(given[1].counts) or encoded(*given))
     pd.testing.assert_frame_equal(run.predict(new, all_probabilities=True), whole, rtol=1e-4, atol=1e-5)
     assert 0 < max(counts["incidence"] for counts in sizes) < 300
@@ -147,7 +150,7 @@ def test_what_cannot_be_sampled_says_so(planted, toy_plugin, monkeypatch, caplog
             hedgerow.train(planted("node"), model="toy", transforms="counting", batch_size=8)
     finally:
         hedgerow.unregister("counting")
-    with pytest.raises(HedgerowError, match="hyperedge prediction changes the whole structure"):
+    with pytest.raises(HedgerowError, match="asks about the whole structure"):
         hedgerow.train(planted("node"), model="toy", task="hyperedge-prediction", batch_size=8)
     monkeypatch.setattr(toy_plugin, "hops", None)
     with pytest.raises(HedgerowError, match="'toy' needs the whole hypergraph at once"):

@@ -7,15 +7,16 @@ import pytest
 import torch
 
 import hedgerow
-from hedgerow import Categorical, HedgerowError, Scores
-from hedgerow._tasks.intervals import Answers
+from hedgerow import Answers, Categorical, HedgerowError, Scores
 
 
 def scored(right, groups):
     task = hedgerow.find("tasks", "node-classification")()
-    task.fit(Categorical.of(list("aab")))
+    task.fit(Categorical.of(list("abb")))
     outputs, targets = torch.eye(2)[torch.tensor(~np.asarray(right)).long()], torch.zeros(len(right), dtype=torch.long)
-    return Scores.of(task, Answers(outputs, targets, np.asarray(groups)), torch.tensor([0.0, 1.0]))
+    store = hedgerow.Hypergraph([0] * 3, range(3), nodes=hedgerow.Table(3, labels=list("abb")))
+    query = hedgerow.Query(store, np.arange(len(right)), targets=targets, groups=np.asarray(groups))
+    return Scores.of(task, Answers(query, outputs), hedgerow.RunData(store, np.zeros(3, np.int8), None, False))
 
 
 @pytest.mark.parametrize(("groups", "size"), [(400, 1), (100, 10), (100_000, 1), (5_000, 20)])

@@ -9,10 +9,10 @@ import optuna
 import pytest
 
 import hedgerow
-from hedgerow._experiments import workers
-from hedgerow._experiments.search import Search
-from hedgerow._experiments.space import read_space
-from hedgerow._experiments.storage import opening
+from hedgerow._lab.tuning import workers
+from hedgerow._lab.tuning.search import Search
+from hedgerow._lab.tuning.space import read_space
+from hedgerow._lab.tuning.storage import opening
 
 START = {"seed": 0, "patience": 0, "layers": 1}
 

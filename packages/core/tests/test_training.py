@@ -5,8 +5,9 @@ import torch
 
 import hedgerow
 from hedgerow import Categorical
-from hedgerow._tasks.classification import NodeClassification
-from hedgerow._training.masker import Masker
+from hedgerow._base.settings import Training
+from hedgerow._tasks.classification import Classification
+from hedgerow._tasks.masking import Masker
 
 EVERY_LEVEL = pytest.mark.parametrize("level", hedgerow.LEVELS)
 WITH_LABELS = {"model": "toy", "transforms": ("sizes", "known-labels")}
@@ -119,7 +120,7 @@ def test_divergence_stops_with_a_cause(planted):
 
 
 def test_f1_scores_and_class_weights_by_hand():
-    task = NodeClassification(balance=True)
+    task = Classification("node", balance=True)
     task.fit(Categorical.of(list("aaab")))
     outputs, targets = torch.eye(2)[[0, 0, 1, 1, 0]], task.targets(Categorical.of(list("aaabc")))
     assert task.metrics(outputs, targets) == pytest.approx({"micro_f1": 3 / 5, "macro_f1": (2 / 3 + 2 / 3 + 0) / 3})
@@ -128,7 +129,7 @@ def test_f1_scores_and_class_weights_by_hand():
 
 
 def test_calibration_recovers_a_known_temperature():
-    task, logits = NodeClassification(), 2 * torch.randn(5_000, 3)
+    task, logits = Classification("node"), 2 * torch.randn(5_000, 3)
     task.fit(Categorical.of(list("abc")))
     task.calibrate(3 * logits, torch.multinomial(logits.softmax(1), 1)[:, 0])
     assert task.predictions(3 * logits)["probability"] == pytest.approx(logits.softmax(1).amax(1), abs=0.03)
@@ -138,7 +139,8 @@ def test_calibration_recovers_a_known_temperature():
 def test_masking_imitates_the_datas_blanks(planted, partly_labelled):
     split = np.zeros((150, 4), np.int8)
     split[:30, : 1 if partly_labelled else 4] = -1
-    masker = Masker(planted("incidence"), "incidence", split.ravel(), 0.5, torch.device("cpu"))
+    data = hedgerow.RunData(planted("incidence"), split.ravel(), Training(hidden_share=0.5), shows_labels=True)
+    masker = Masker(data, "incidence", torch.device("cpu"))
     hidden_per_hyperedge = masker.draw()[-480:].view(120, 4).sum(1)
     assert bool(((hidden_per_hyperedge > 0) & (hidden_per_hyperedge < 4)).any()) == partly_labelled
     assert (hidden_per_hyperedge == 4).any()

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import hedgerow
-from hedgerow._experiments import search as _search
+from hedgerow._lab.tuning import search as _search
 
 SPACE = {"width": "4..16", "lr": "1e-3..1e-1 log"}
 
@@ -233,7 +233,7 @@ def test_a_refused_worker_leaves_no_mark_on_the_folder(tune, tmp_path):
 
 @pytest.mark.parametrize("in_a_database", [False, True])
 def test_force_does_not_discard_a_search_that_is_running(tune, tmp_path, monkeypatch, in_a_database):
-    monkeypatch.setattr("hedgerow._experiments.workers._SECONDS_BETWEEN_BEATS", 0.05)
+    monkeypatch.setattr("hedgerow._lab.tuning.workers._SECONDS_BETWEEN_BEATS", 0.05)
     options = {"trials": 1, "storage": f"sqlite:///{tmp_path}/all.db" if in_a_database else None}
     with pytest.raises(hedgerow.HedgerowError, match="Another process is at work on this search"):
         tune(on_epoch=lambda _: tune(force=True, **options), **options)

@@ -18,7 +18,7 @@ from hedgerow_datasets._packed_texts import PackedTexts
 ROWS = 300
 LOWERED = {
     "hedgerow._data.chunks.ROWS_PER_CHUNK": 23,
-    "hedgerow._scratch._LARGEST_IN_MEMORY": 200,
+    "hedgerow._base.scratch._LARGEST_IN_MEMORY": 200,
     "hedgerow_datasets._store_layout.MOST_INCIDENCES_OF_SMALL": 10,
     "hedgerow_datasets._tables.streams.BATCH_BYTES": 5000,
     "hedgerow_datasets._tables.streams.LARGEST_IN_MEMORY": 0,

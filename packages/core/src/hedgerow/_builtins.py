@@ -1,7 +1,9 @@
 """Core's own plugins. They register as any other package's do."""
 
-from ._hookspecs import Factories
-from ._plugins import hookimpl
+from functools import partial
+
+from ._base.hookspecs import Factories
+from ._base.plugins import hookimpl
 
 
 @hookimpl
@@ -13,19 +15,15 @@ def hedgerow_readouts() -> Factories:
 
 @hookimpl
 def hedgerow_tasks() -> Factories:
-    from ._candidates.task import HyperedgePrediction
-    from ._tasks.classification import HyperedgeClassification, IncidenceClassification, NodeClassification
-    from ._tasks.multi_label import HyperedgeMultiLabel, IncidenceMultiLabel, NodeMultiLabel
-    from ._tasks.regression import HyperedgeRegression, IncidenceRegression, NodeRegression
-    from ._tasks.task import Task
+    from ._data.table import LEVELS
+    from ._tasks.classification import Classification
+    from ._tasks.hyperedge_prediction.task import HyperedgePrediction
+    from ._tasks.multi_label import MultiLabel
+    from ._tasks.regression import Regression
 
-    kinds: dict[str, tuple[type[Task], ...]] = {
-        "classification": (NodeClassification, HyperedgeClassification, IncidenceClassification),
-        "multi-label": (NodeMultiLabel, HyperedgeMultiLabel, IncidenceMultiLabel),
-        "regression": (NodeRegression, HyperedgeRegression, IncidenceRegression),
-        "prediction": (HyperedgePrediction,),
-    }
-    return {f"{task.level}-{kind}": task for kind, tasks in kinds.items() for task in tasks}
+    kinds = {"classification": Classification, "multi-label": MultiLabel, "regression": Regression}
+    of_labels = {f"{level}-{kind}": partial(task, level) for kind, task in kinds.items() for level in LEVELS}
+    return {**of_labels, "hyperedge-prediction": HyperedgePrediction}
 
 
 @hookimpl
@@ -33,7 +31,7 @@ def hedgerow_transforms() -> Factories:
     from ._data.structure import NodeIdentity, Sizes
 
     def known_labels() -> object:
-        from ._training.known_labels import KnownLabels  # imports torch, which a mere loader does without
+        from ._fitted.known_labels import KnownLabels  # imports torch, which a mere loader does without
 
         return KnownLabels()
 

@@ -131,8 +131,7 @@ def _check_parts(network: Network, data: Hypergraph, whole: Tensor) -> None:
     model, readout, level = network.model, network.readout, network.readout.level
     sampler = Neighbourhoods(data, level, [0] * network.hops, model.virtual)
     for batch in sampler.loader(range(data.count(unit_side(level))), 1, device=whole.device):
-        assert batch.items is not None
-        expected = whole[batch.items[level][: batch.seeds]]
+        expected = whole[batch.seed_items(level)]
         _require_close(network(batch)[0], expected, f"A {level}'s output must depend on no more than `hops` hops.")
 
     def batch_of(outline: Outline) -> Batch:
@@ -140,10 +139,9 @@ def _check_parts(network: Network, data: Hypergraph, whole: Tensor) -> None:
         features = {at: as_features(sampler.features[at](outline.items[at]), whole.device, False) for at in LEVELS}
         return Batch.build(outline, features, whole.device, "torch")
 
-    for states, batch in Layerwise(sampler.cutter, 3).run(model.steps(), level, model.width, batch_of):
-        assert batch.items is not None
+    for states, batch in Layerwise(sampler.outliner, 3).run(model.steps(), level, model.width, batch_of):
         rule = "Each of the `steps` must mix rows only within its side, and together they must equal `forward`."
-        _require_close(network.head(readout(states, batch)), whole[batch.items[level]], rule)
+        _require_close(network.head(readout(states, batch)), whole[batch.seed_items(level)], rule)
 
 
 def _check_reload(module: nn.Module, fresh: nn.Module, run: Callable[[Any], Tensor]) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from .._errors import HedgerowError
+from .._base.errors import HedgerowError
 from .matching import Rows, key_names
 from .spellings import respellings
 from .store import Hypergraph, IncidenceStore
@@ -48,11 +48,7 @@ def _conformed_column(old: Column, new: Column, name: str) -> Any:
     if kind_of(new) != kind_of(old):
         if not is_blank(new).all():
             raise HedgerowError(f"Column {name!r} held {kind_of(old)} in training, but holds {kind_of(new)} here.")
-        return (
-            Categorical(np.full(len(new), -1), [])
-            if isinstance(old, Categorical)
-            else np.full(len(new), None, old.dtype)
-        )
+        return Categorical.blanks(len(new)) if isinstance(old, Categorical) else np.full(len(new), None, old.dtype)
     if isinstance(old, Categorical) and isinstance(new, Categorical):
         return Categorical(new.codes, _respelled(new.categories, old.categories, f"values of {name!r}"))
     return new

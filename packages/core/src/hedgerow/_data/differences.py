@@ -4,7 +4,7 @@ import logging
 
 import numpy as np
 
-from .._errors import HedgerowError
+from .._base.errors import HedgerowError
 from .matching import CHOOSE_KNOWN_HYPEREDGES, Rows
 from .store import Hypergraph, IncidenceStore
 from .table import LEVELS, Categorical, Column, Indices, is_blank, kind_of

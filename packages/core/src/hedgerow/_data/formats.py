@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, cast
 
-from .._coerce import typed
-from .._errors import HedgerowError, suggest
-from .._files import PathLike, atomic_write
-from .._plugins import find, install_hint, plugins
+from .._base.coerce import typed
+from .._base.errors import HedgerowError, suggest
+from .._base.files import PathLike, atomic_write
+from .._base.plugins import find, install_hint, plugins
 from .store import IncidenceStore
 
 if TYPE_CHECKING:

@@ -25,7 +25,7 @@ def id_hashes(store: IncidenceStore, side: Side, seed: int) -> NDArray[np.uint64
 
     keys = np.zeros(store.count(side), dtype=np.uint64)
     if side == "hyperedge" and store.table("node").id_names and not store.table(side).id_names:
-        np.add.at(keys, store.index(side), id_hashes(store, "node", seed)[store.index("node")])
+        keys = member_set_keys(store.index(side), store.index("node"), len(keys), id_hashes(store, "node", seed))
         keys += pd.Series(keys).groupby(keys).cumcount().to_numpy(np.uint64)
         return scramble(keys, seed)
     for chunk in chunks(len(keys)):
@@ -47,9 +47,12 @@ def column_hashes(column: Column) -> NDArray[np.uint64]:
     return np.asarray(hash_array(column.texts() if isinstance(column, Categorical) else column))
 
 
-def member_set_keys(hyperedge: Indices, node: Indices, count: int) -> NDArray[np.uint64]:
-    """A 64-bit key per hyperedge, equal for those with the same members."""
+def member_set_keys(
+    hyperedge: Indices, node: Indices, count: int, node_keys: NDArray[np.uint64] | None = None
+) -> NDArray[np.uint64]:
+    """A 64-bit key per hyperedge, equal for those with the same members. Nodes go by their keys, or else their rows."""
     keys = np.zeros(count, np.uint64)
     for rows in chunks(len(node)):
-        np.add.at(keys, hyperedge[rows], scramble(node[rows].astype(np.uint64), 0))
+        members = scramble(node[rows].astype(np.uint64), 0) if node_keys is None else node_keys[node[rows]]
+        np.add.at(keys, hyperedge[rows], members)
     return keys

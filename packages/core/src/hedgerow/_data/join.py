@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._errors import HedgerowError
+from .._base.errors import HedgerowError
 from .hashing import id_hashes
 from .matching import Rows, key_names
 from .store import SIDES, Hypergraph, IncidenceStore, Side

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from .._errors import HedgerowError
+from .._base.errors import HedgerowError
 from .repeats import FEWEST_TO_RECOGNISE, contents, pair_off, repeated_rows
 from .store import SIDES, IncidenceStore, Side
 from .table import Indices, Level

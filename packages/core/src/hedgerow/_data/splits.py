@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._errors import HedgerowError, suggest
+from .._base.errors import HedgerowError, suggest
 from .chunks import chunks, tally
 from .hashing import column_hashes, id_hashes, incidence_hashes, scramble
 from .store import IncidenceStore, Side

@@ -11,7 +11,7 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from .._errors import HedgerowError
+from .._base.errors import HedgerowError
 from . import chunks as chunking
 from .table import LEVELS, Indices, Level, Table, read_only
 
@@ -44,9 +44,11 @@ class Grouping(NamedTuple):
 
     @property
     def sizes(self) -> Indices:
+        """How many incidences each group has."""
         return np.diff(self.offsets)
 
     def sizes_of(self, groups: Indices) -> Indices:
+        """Likewise for some groups."""
         return self.offsets[groups + 1] - self.offsets[groups]
 
     def stretches(self, rows: int | None = None) -> list[range]:
@@ -62,6 +64,7 @@ class Grouping(NamedTuple):
         return Grouping(self.order[offsets[0] : offsets[-1]], offsets - offsets[0])
 
     def take(self, groups: Indices) -> Grouping:
+        """Some groups, in that order."""
         starts, sizes = self.offsets[groups], self.sizes_of(groups)
         offsets = np.concatenate([[0], np.cumsum(sizes)])
         return Grouping(self.order[np.repeat(starts - offsets[:-1], sizes) + np.arange(offsets[-1])], offsets)
@@ -93,6 +96,7 @@ class IncidenceStore(abc.ABC):
         """All items of a level."""
 
     def count(self, level: Level) -> int:
+        """How many items a level has."""
         return self.table(level).count
 
     def gather(self, level: Level, rows: Indices) -> Table:
@@ -115,9 +119,11 @@ class IncidenceStore(abc.ABC):
         return {level: (np.arange(self.count(level)) if rows is None else rows).astype(str).astype(object)}
 
     def labelled_levels(self) -> list[Level]:
+        """The levels whose tables have labels."""
         return [level for level in LEVELS if self.table(level).labels is not None]
 
     def in_memory(self) -> Hypergraph:
+        """The same data as a `Hypergraph`."""
         tables = {f"{level}s": attrs.evolve(self.table(level), ids=self.table(level).ids) for level in LEVELS}
         return Hypergraph(self.index("hyperedge"), self.index("node"), metadata=self.metadata, **tables)
 

@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._errors import HedgerowError
+from .._base.errors import HedgerowError
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -21,6 +21,7 @@ SPLITS = ("train", "valid", "test")
 TRAIN, VALID, TEST, NO_SPLIT = 0, 1, 2, -1
 
 Indices: TypeAlias = NDArray[np.integer[Any]]
+Mask: TypeAlias = NDArray[np.bool_]
 Matrix: TypeAlias = "NDArray[np.float32] | csr_array"
 
 
@@ -29,6 +30,12 @@ def read_only(values: ArrayLike, dtype: Any = None) -> NDArray[Any]:
     view = np.asarray(values, dtype=dtype).view()
     view.flags.writeable = False
     return view
+
+
+def mask_of(count: int, items: Indices | slice) -> Mask:
+    mask = np.zeros(count, bool)
+    mask[items] = True
+    return mask
 
 
 def _as_codes(codes: ArrayLike) -> NDArray[np.int32]:
@@ -55,6 +62,7 @@ class Categorical:
 
     @property
     def categories(self) -> NDArray[np.object_]:
+        """The texts that the codes stand for."""
         categories: NDArray[np.object_] = self._categories
         return _as_texts(categories()) if callable(categories) else categories
 
@@ -72,6 +80,11 @@ class Categorical:
         # Sorted, so that a code says nothing about the order of the rows.
         categories, position = np.unique(np.array([str(v) for v in distinct], object), return_inverse=True)
         return cls(np.append(position, -1)[codes], categories)
+
+    @classmethod
+    def blanks(cls, count: int) -> Categorical:
+        """A column with no value in any row."""
+        return cls(np.broadcast_to(np.int32(-1), count), [])
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -168,11 +181,13 @@ class Table:
 
     @property
     def ids(self) -> Mapping[str, NDArray[np.object_]]:
+        """The texts of each key column."""
         self._ids.update({name: _as_texts(read()) for name, read in self._ids.items() if callable(read)})
         return self._ids
 
     @property
     def id_names(self) -> tuple[str, ...]:
+        """The names of the key columns, which are not read for it."""
         return tuple(self._ids)
 
     @property

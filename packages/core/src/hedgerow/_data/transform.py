@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from .._errors import PluginError
+from .._base.errors import PluginError
 from .store import IncidenceStore
 from .table import Indices, Level, Matrix
 

@@ -11,10 +11,14 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from .._data.chunks import chunks
-from .._data.store import OPPOSITE, SIDES, IncidenceStore, Side
-from .._data.table import LEVELS, Indices, Level, Matrix
-from .segments import Backend, Segments
+from .._data.store import OPPOSITE, SIDES, Hypergraph, IncidenceStore, Side
+from .._data.table import LEVELS, Indices, Level, Matrix, Table
+from .._data.transform import Lookups
+from .reductions import Backend
+from .segments import Segments
 from .sparse import Features, append_columns, as_features
+
+_MINIATURE_ITEMS = 2**14
 
 
 @attrs.frozen(kw_only=True)
@@ -125,9 +129,22 @@ class Batch:
         return cls.build(outline, tensors, device, backend)
 
     @classmethod
+    def miniature(cls, store: IncidenceStore, lookups: Lookups, virtual: Virtual | None = None) -> Batch:
+        """A small batch with the store's proportions, and with the features of its first rows."""
+        shrink = max(1, *(store.count(level) / _MINIATURE_ITEMS for level in LEVELS))
+        nodes, hyperedges, incidences = (int(np.ceil(store.count(level) / shrink)) for level in LEVELS)
+        rows = np.arange(incidences)
+        graph = Hypergraph(
+            rows % max(hyperedges, 1), rows % max(nodes, 1), nodes=Table(nodes), hyperedges=Table(hyperedges)
+        )
+        features = {level: look_up(np.arange(graph.count(level))) for level, look_up in lookups.items()}
+        return cls.of(graph, virtual, features=features, keep_sparse=True)
+
+    @classmethod
     def build(
         cls, outline: Outline, features: Mapping[Level, Features], device: torch.device, backend: Backend
     ) -> Batch:
+        """From a structure as arrays, and features that are on the device already."""
         return cls(
             by_hyperedge=outline.segments("hyperedge", device, backend),
             by_node=outline.segments("node", device, backend),
@@ -141,10 +158,17 @@ class Batch:
 
     @property
     def device(self) -> torch.device:
+        """Where its tensors are."""
         return self.by_node.index.device
 
     def by(self, side: Side) -> Segments:
+        """The incidences grouped by one side."""
         return self.by_node if side == "node" else self.by_hyperedge
+
+    def seed_items(self, level: Level) -> Indices:
+        """In a part of a store, the store's rows of the items that it was drawn for."""
+        assert self.items is not None
+        return self.items[level][: self.seeds]
 
     def real(self, side: Side) -> Segments:
         """A grouping of the real incidences alone."""
@@ -181,6 +205,7 @@ class Batch:
         return (by_node | by_hyperedge).nonzero()[:, 0]
 
     def dense(self, level: Level) -> Tensor:
+        """A level's features as a tensor, even if they are sparse."""
         features = self.features[level]
         return features if isinstance(features, Tensor) else features.to_dense()
 

@@ -16,6 +16,7 @@ class Dropout(nn.Dropout):
     """
 
     def forward(self, x: Tensor) -> Tensor:
+        """In training, zero a share `p` of the values and scale up the rest."""
         dropped_levels = round(self.p * _LEVELS)
         if (
             not (self.training and x.is_cpu and x.numel() and 0 < dropped_levels < _LEVELS)

@@ -9,8 +9,8 @@ from typing import Any
 import attrs
 from torch import Tensor, nn
 
-from .._errors import PluginError
-from .._plugins import find, plugins
+from .._base.errors import PluginError
+from .._base.plugins import find, plugins
 from .segments import Segments
 
 
@@ -40,6 +40,7 @@ class ExchangerChoice:
     options: Mapping[str, Any] = attrs.field(factory=dict)
 
     def build(self, width: int, *, heads: int = 1, dropout: float = 0.0) -> Exchanger:
+        """A new exchanger. `heads` and `dropout` reach only those that declare them."""
         factory = find("exchangers", self.name)
         culprit = f"The exchanger {self.name!r} of plugin {plugins('exchangers')[self.name].plugin!r}"
         if "width" not in inspect.signature(factory).parameters:

@@ -47,6 +47,7 @@ class States:
     loss: Tensor | None = None
 
     def at(self, level: Level) -> Tensor | None:
+        """The rows of one level, if the model gives any."""
         return {"node": self.node, "hyperedge": self.hyperedge, "incidence": self.incidence}[level]
 
 
@@ -90,6 +91,7 @@ class Model(nn.Module):
     recompute: bool = False
 
     def forward(self, batch: Batch) -> States:
+        """The states of a batch. By default, it takes the `steps` in turn."""
         if not (steps := self.steps()):
             raise NotImplementedError
         states = States()
@@ -110,6 +112,7 @@ class Model(nn.Module):
         return ()
 
     def default_readout(self, level: Level) -> str:
+        """The name of the readout that serves a level where the user names none."""
         if level in self.levels:
             return "direct"
         if level == "incidence":

@@ -5,7 +5,7 @@ from __future__ import annotations
 import attrs
 from torch import Tensor, nn
 
-from .._plugins import find
+from .._base.plugins import find
 from .batch import Batch
 from .model import Model, Schema
 from .readouts import Readout
@@ -17,11 +17,13 @@ class Network(nn.Module):
     For a sample, it gives the rows of the seeds alone.
     """
 
-    def __init__(self, model: Model, schema: Schema, outputs: int, readout: Readout | None = None) -> None:
+    def __init__(
+        self, model: Model, schema: Schema, outputs: int, readout: Readout | None = None, head: nn.Module | None = None
+    ) -> None:
         super().__init__()
         self.model = model
         self.readout: Readout = readout or find("readouts", model.default_readout(schema.level))(schema, model)
-        self.head = model.head(self.readout.width, outputs)
+        self.head = model.head(self.readout.width, outputs) if head is None else head
 
     @property
     def hops(self) -> int:
@@ -37,5 +39,6 @@ class Network(nn.Module):
         return self.readout(states, batch)[: batch.seeds], states.loss
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
+        """The outputs, and the model's own loss."""
         rows, own_loss = self.read(batch)
         return self.head(rows), own_loss

@@ -6,9 +6,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from .._base.errors import HedgerowError
 from .._data.store import OPPOSITE, SIDES, Side
 from .._data.table import Level
-from .._errors import HedgerowError
 from .batch import Batch
 from .model import Model, Schema, States
 from .segments import Reduction
@@ -32,7 +32,13 @@ class Readout(nn.Module):
         self.level: Level = schema.level
         self.width = model.width
 
+    @classmethod
+    def untrained(cls, schema: Schema, model: Model) -> "Readout":
+        """The form of it that has no weights, with which `embed` reads a level that was not trained on."""
+        return cls(schema, model)
+
     def forward(self, states: States, batch: Batch) -> Tensor:
+        """A row for each real item."""
         raise NotImplementedError
 
     def rows(self, batch: Batch) -> range | None:
@@ -125,6 +131,10 @@ class JoinReadout(Readout):
         own_width = schema.features.get("incidence", 0) if hidden else 0
         self.own = FeatureLinear(own_width, model.width) if own_width else None
         self.width = model.width * (1 if hidden else len(self.sides))
+
+    @classmethod
+    def untrained(cls, schema: Schema, model: Model) -> Readout:
+        return cls(schema, model, hidden=False)
 
     def forward(self, states: States, batch: Batch) -> Tensor:
         parts = [_states(states, side)[: batch.counts[side]] for side in self.sides]

@@ -3,19 +3,55 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Hashable
+from typing import Any, Literal, TypeVar
 
 import torch
 from torch import Tensor
 
-if TYPE_CHECKING:
-    from .segments import Segments
+from .._base.errors import HedgerowError
 
+Backend = Literal["torch", "scatter"]
+T = TypeVar("T")
 _ROWS_PER_CHUNK = 4096
 
 
+class Groups:
+    """The index tensors of `Segments`, which documents them."""
+
+    def __init__(
+        self,
+        index: Tensor,
+        count: int | None = None,
+        *,
+        true_sizes: Tensor | None = None,
+        backend: Backend = "torch",
+    ) -> None:
+        self.index = index.long()
+        self.sizes = torch.bincount(self.index, minlength=count or 0)
+        self.count = len(self.sizes)
+        if count is not None and self.count > count:
+            raise HedgerowError(f"A row belongs to segment {self.count - 1}, but there are only {count}.")
+        self.order = torch.argsort(self.index, stable=True)
+        self.offsets = torch.cat([self.sizes.new_zeros(1), self.sizes.cumsum(0)])
+        self.true_sizes = self.sizes if true_sizes is None else true_sizes
+        self.backend = backend
+        self._cache: dict[Hashable, Any] = {}
+
+    def __repr__(self) -> str:
+        return f"Segments({len(self.index)} rows in {self.count} segments)"
+
+    def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Something derived from this grouping alone, such as a kernel's plan, computed once."""
+        if key not in self._cache:
+            with torch.inference_mode(False):  # it may be saved for a later backward pass
+                self._cache[key] = compute()
+        result: T = self._cache[key]
+        return result
+
+
 def gather_sum(
-    y: Tensor, target: Segments | None, source: Segments | None, weights: Tensor | None = None, mean: bool = False
+    y: Tensor, target: Groups | None, source: Groups | None, weights: Tensor | None = None, mean: bool = False
 ) -> Tensor:
     """out[t] = Σ weights[i] · y[source of i] over the rows i of target t, or with `mean` their average.
 
@@ -33,7 +69,7 @@ def gather_sum(
     return out
 
 
-def _divisors(segments: Segments, like: Tensor) -> Tensor:
+def _divisors(segments: Groups, like: Tensor) -> Tensor:
     """The segments' sizes, shaped to divide a row for each. float16 could not hold them."""
     dtype = torch.float32 if like.dtype == torch.float16 else like.dtype
     sizes = segments.cached(("divisors", dtype), lambda: segments.sizes.clamp(min=1).to(dtype))
@@ -43,7 +79,7 @@ def _divisors(segments: Segments, like: Tensor) -> Tensor:
 class _GatherSum(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, y: Tensor, weights: Tensor | None, target: Segments | None, source: Segments | None, mean: bool
+        ctx: Any, y: Tensor, weights: Tensor | None, target: Groups | None, source: Groups | None, mean: bool
     ) -> Tensor:
         ctx.target, ctx.source, ctx.mean = target, source, mean
         ctx.save_for_backward(y if ctx.needs_input_grad[1] else None, weights)
@@ -63,7 +99,7 @@ class _GatherSum(torch.autograd.Function):
         return d_y, d_weights, None, None, None
 
 
-def _product(y: Tensor, weights: Tensor | None, target: Segments | None, source: Segments | None, mean: bool) -> Tensor:
+def _product(y: Tensor, weights: Tensor | None, target: Groups | None, source: Groups | None, mean: bool) -> Tensor:
     if target is None:
         assert source is not None
         return y.index_select(0, source.index)
@@ -76,7 +112,7 @@ def _product(y: Tensor, weights: Tensor | None, target: Segments | None, source:
     return _sum_bags(y, picks, target, weights, mean)
 
 
-def _sum_bags(y: Tensor, picks: Tensor, target: Segments, weights: Tensor | None, mean: bool) -> Tensor:
+def _sum_bags(y: Tensor, picks: Tensor, target: Groups, weights: Tensor | None, mean: bool) -> Tensor:
     shape = (target.count, *y.shape[1:])
     if y.numel() == 0:
         return y.new_zeros(shape)

@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
-from typing import Any, Literal, TypeVar
+from typing import Literal
 
 import torch
 from torch import Tensor
 
-from .._errors import HedgerowError
-from .reductions import gather_sum
+from .._base.errors import HedgerowError
+from .reductions import Groups, gather_sum
 
-Backend = Literal["torch", "scatter"]
 Reduction = Literal["sum", "mean", "max"]
-T = TypeVar("T")
 
 
-class Segments:
+class Segments(Groups):
     """Rows grouped by `index`: the incidences of each hyperedge, or of each node.
 
     Reductions take `[rows, ...]` and give `[count, ...]`, with zeros for empty segments. They add up in
@@ -32,36 +29,6 @@ class Segments:
         backend: "scatter" reduces with torch-scatter's `segment_csr` instead of torch's own operators.
     """
 
-    def __init__(
-        self,
-        index: Tensor,
-        count: int | None = None,
-        *,
-        true_sizes: Tensor | None = None,
-        backend: Backend = "torch",
-    ) -> None:
-        self.index = index.long()
-        self.sizes = torch.bincount(self.index, minlength=count or 0)
-        self.count = len(self.sizes)
-        if count is not None and self.count > count:
-            raise HedgerowError(f"A row belongs to segment {self.count - 1}, but there are only {count}.")
-        self.order = torch.argsort(self.index, stable=True)
-        self.offsets = torch.cat([self.sizes.new_zeros(1), self.sizes.cumsum(0)])
-        self.true_sizes = self.sizes if true_sizes is None else true_sizes
-        self.backend = backend
-        self._cache: dict[Hashable, Any] = {}
-
-    def __repr__(self) -> str:
-        return f"Segments({len(self.index)} rows in {self.count} segments)"
-
-    def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """Something derived from this grouping alone, such as a kernel's plan, computed once."""
-        if key not in self._cache:
-            with torch.inference_mode(False):  # it may be saved for a later backward pass
-                self._cache[key] = compute()
-        result: T = self._cache[key]
-        return result
-
     def holding(self, rows: range | Tensor | None) -> Tensor:
         """Whether each segment has one of these rows. None stands for all."""
         if rows is None:
@@ -70,11 +37,13 @@ class Segments:
         return index.bincount(minlength=self.count) > 0
 
     def sum(self, x: Tensor) -> Tensor:
+        """The sum of each segment's rows."""
         if self.backend == "scatter":
             return self._segment_csr(x, "sum")
         return gather_sum(x, self, None)
 
     def mean(self, x: Tensor) -> Tensor:
+        """The mean of each segment's rows."""
         if self.backend == "scatter":
             return self._segment_csr(x, "mean")
         return gather_sum(x, self, None, mean=True)

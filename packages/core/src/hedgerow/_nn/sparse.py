@@ -29,6 +29,7 @@ class SparseFeatures:
 
     @classmethod
     def of(cls, matrix: csr_array, device: torch.device) -> SparseFeatures:
+        """From a SciPy matrix."""
         entries = matrix.tocoo()
         rows, columns = (
             Segments(torch.tensor(index, device=device), count)
@@ -39,9 +40,11 @@ class SparseFeatures:
 
     @property
     def shape(self) -> tuple[int, int]:
+        """Its rows and columns, the dense ones included."""
         return self.by_row.count, self.by_column.count + self.dense.shape[1]
 
     def to_dense(self) -> Tensor:
+        """The same features as one tensor."""
         matrix = self.values.new_zeros(self.by_row.count, self.by_column.count)
         matrix.index_put_((self.by_row.index, self.by_column.index), self.values, accumulate=True)
         return torch.cat([matrix, self.dense], 1)
@@ -89,4 +92,5 @@ class FeatureLinear(nn.Linear):
         self.dropout = Dropout(dropout)
 
     def forward(self, x: Features) -> Tensor:
+        """Drop out, and then map."""
         return feature_linear(drop_features(x, self.dropout), self.weight, self.bias)

@@ -18,8 +18,9 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 
-from .._errors import HedgerowError
-from .._files import PARTIAL, PathLike, atomic_write, locked_folder, writing
+from .._base import __version__
+from .._base.errors import HedgerowError
+from .._base.files import PARTIAL, PathLike, atomic_write, locked_folder, writing
 
 log = logging.getLogger("hedgerow")
 
@@ -71,7 +72,7 @@ class RunFolder:
     def reserved(self) -> Iterator[None]:
         """Hold the folder for a training. If that writes nothing, a folder that was made for it goes again."""
         is_new = not self.path.exists()
-        with self.held():
+        with self.locked():
             self.remove_partial_files()
             try:
                 yield
@@ -122,7 +123,7 @@ class RunFolder:
             (other.path / name).replace(self.path / name)
 
     @contextmanager
-    def held(self, patience: float = 0) -> Iterator[None]:
+    def locked(self, patience: float = 0) -> Iterator[None]:
         """Keep other processes out. One that holds the folder already is given `patience` seconds, or -1 for ever."""
         if self.path.exists() and not self.path.is_dir():
             raise HedgerowError(f"{self.path} is a file. Give the name of a folder.")
@@ -155,8 +156,6 @@ class RunFolder:
         return dict(header["settings"])
 
     def write_settings(self, settings: Mapping[str, Any]) -> None:
-        from .. import __version__
-
         self.write_json(SETTINGS, {"format_version": FORMAT_VERSION, "hedgerow": __version__, "settings": settings})
 
     def read_text(self, name: str) -> str:

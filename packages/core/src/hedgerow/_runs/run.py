@@ -2,36 +2,36 @@
 
 from __future__ import annotations
 
-import csv
-import io
 from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import attrs
 import numpy as np
 import pandas as pd
 import torch
 
-from .._candidates.pipeline import CandidatePipeline, pipeline_for
-from .._candidates.predictor import CandidatePredictor
-from .._data.formats import load, save
+from .._base.errors import HedgerowError, suggest
+from .._base.files import PathLike
+from .._data.formats import save
 from .._data.frames import in_one_frame
-from .._data.splits import Split
-from .._data.store import SIDES, Hypergraph, IncidenceStore
-from .._data.table import LEVELS, SPLITS, Level
-from .._errors import HedgerowError, suggest
-from .._files import PathLike
+from .._data.new_data import Joined, NewData
+from .._data.store import Hypergraph
+from .._data.table import LEVELS, SPLITS, TRAIN, Indices, Level, mask_of
+from .._fitted.fitted import Fitted
+from .._fitted.inputs import Inputs
+from .._fitted.outputs import answers, held_out_answers
+from .._nn.batch import Batch
+from .._nn.hardware import choose_device, explaining_memory_errors
 from .._nn.network import Network
-from .._tasks.intervals import Scores
-from .._training.hardware import choose_device, explaining_memory_errors
-from .._training.pipeline import Pipeline
-from .._training.resolve import structure
+from .._tasks.query import Answers, RunData
+from .._tasks.scores import Scores
+from .._tasks.task import Task, warn_of_unknown_classes
 from . import folder as files
+from . import saved, tables
 from .folder import RunFolder
-from .predictor import Predictor
-
-_METRICS = {"valid": dict, "test": dict, "best_epoch": int, "epochs": int, "seconds_per_step": float}
 
 
 class Run:
@@ -50,49 +50,46 @@ class Run:
 
     def __init__(
         self,
-        pipeline: Pipeline,
-        data: IncidenceStore,
-        split: Split,
+        fitted: Fitted,
+        data: RunData,
+        history: saved.Epochs,
         metrics: dict[str, Any],
-        history: list[dict[str, float]],
         folder: RunFolder | None,
         device: torch.device,
     ) -> None:
-        self.data, self.split, self.metrics, self.history = data, split, metrics, history
-        self._pipeline, self._folder, self._device = pipeline, folder, device
-        predictor = CandidatePredictor if isinstance(pipeline, CandidatePipeline) else Predictor
-        self._predictor = predictor(pipeline, data, data, split, device)
-        self._saved_metrics = folder.read_text(files.METRICS) if folder and folder.has(files.METRICS) else None
-        self._read_appended()
+        self.metrics, self.history, self.data, self.split = metrics, history, data.store, data.split
+        self._fitted, self._data, self._folder, self._device = fitted, data, folder, device
+        if folder:
+            self._saved_metrics = folder.read_text(files.METRICS)
+            self._data = attrs.evolve(data, history=saved.read_history(folder, data.store))
 
     def __repr__(self) -> str:
         return f"Run({self.settings['model']}, {self.settings['task']}, test={self.metrics['test']})"
 
     @property
     def path(self) -> Path | None:
+        """The run's folder, or None if it lives in memory only."""
         return self._folder.path if self._folder else None
 
     @property
     def settings(self) -> dict[str, Any]:
-        return self._pipeline.settings.flat()
+        """Every setting, under the key that `--set` takes."""
+        return self._fitted.settings.flat()
+
+    @property
+    def task(self) -> Task:
+        """The fitted task."""
+        return self._fitted.task
 
     @property
     def level(self) -> Level:
-        return self._pipeline.task.level
+        """The level of the items that it predicts."""
+        return self.task.level
 
     @property
     def network(self) -> Network:
-        return self._pipeline.network
-
-    def scores(self, part: str = "test") -> Scores:
-        """The scores of "test" or "valid", with their number of items, their intervals and the constant guess."""
-        if part not in SPLITS[1:] or not self.metrics[part]:
-            raise HedgerowError(f"The run has no {part} items to score.")
-        if "intervals" in self.metrics:
-            return Scores(self.metrics[part], *(self.metrics[key][part] for key in ("items", "intervals", "constant")))
-        with explaining_memory_errors():
-            answers = self._pipeline.examples(self.data, self.split, self._device).answers()
-        return self._predictor.scores(answers[SPLITS.index(part)])
+        """The trained torch module."""
+        return self._fitted.network
 
     def predict(
         self,
@@ -109,12 +106,8 @@ class Run:
         of the training data see training labels only, so the test rows give the scores in `metrics`.
         In hyperedge prediction, the items are candidate sets, and none sees itself in the structure.
         """
-        choices: dict[str, Any] = {
-            "top_k": top_k,
-            "all_probabilities": all_probabilities,
-            "unlabelled_only": unlabelled_only,
-        }
-        return in_one_frame(self.predict_in_chunks(data, **choices, **options))
+        options |= {"top_k": top_k, "all_probabilities": all_probabilities, "unlabelled_only": unlabelled_only}
+        return in_one_frame(self.predict_in_chunks(data, **options))
 
     def predict_in_chunks(
         self,
@@ -129,21 +122,47 @@ class Run:
         if top_k < 1:
             raise HedgerowError(f"top_k must be 1 or more, not {top_k}.")
         with explaining_memory_errors():
+            joined = self.task.joined(self._data, data, options) if _is_given(data, options) else None
+            inputs = self._inputs(joined)
+            wanted = mask_of(inputs.store.count(self.level), joined.rows[self.level] if joined else slice(None))
+            if unlabelled_only:
+                wanted &= self.task.labels(inputs.store).codes < 0
             shape = {"top_k": top_k, "all_probabilities": all_probabilities}
-            yield from self._predictor.predict(data, options, unlabelled_only, **shape)
+            yield from tables.predictions(inputs, self._data, joined, wanted, shape)
+
+    def predict_items(self, items: Indices) -> pd.DataFrame:
+        """Just some rows of `predict()`, indexed by their row numbers in `data`."""
+        wanted = mask_of(len(self.split), items)
+        return pd.concat(tables.predictions(self._inputs(), self._data, None, wanted, {})).set_axis(np.unique(items))
 
     def evaluate(self, data: Any, **options: Any) -> Scores:
-        """The task's metrics on the labelled items of `data`, all of whose labels are hidden.
+        """The task's scores on the labelled items of `data`, all of whose labels are hidden.
 
         Items that the run was trained or validated on are left out.
         In hyperedge prediction, the hyperedges of `data` are taken as real, and negatives are drawn for them.
         """
         with explaining_memory_errors():
-            return self._predictor.evaluate(data, options)
+            joined = self.task.joined(self._data, data, options, for_scoring=True)
+            (found,) = answers(self._fitted, self._inputs(joined), self.task.evaluation(self._data, joined))
+        return Scores.of(self.task, found, self._data)
+
+    def scores(self, part: str = "test") -> Scores:
+        """The scores of "test" or "valid", with their number of items, their intervals and the constant guess."""
+        if part in self.metrics.get("intervals", ()):
+            return Scores(self.metrics[part], *(self.metrics[key][part] for key in ("items", "intervals", "constant")))
+        return Scores.of(self.task, self.answers(part), self._data)
+
+    def answers(self, part: str = "test") -> Answers:
+        """The query and the network's outputs behind the scores of "test" or "valid"."""
+        if part not in SPLITS[1:] or not self.metrics[part]:
+            raise HedgerowError(f"The run has no {part} items to score.")
+        return self._answers[SPLITS.index(part)]
 
     def held_out(self, part: str = "test") -> Hypergraph:
         """In hyperedge prediction, the sets behind a part's scores, labelled "real" or "drawn", to test a baseline."""
-        return self._predictor.held_out(part)
+        if part not in SPLITS[1:] or not (query := self.task.held_out(self._data, SPLITS.index(part))):
+            raise HedgerowError(f"The run has no {part} items. Held-out sets are for 'valid' and for 'test'.")
+        return query.as_hypergraph()
 
     def embed(self, data: Any = None, *, level: Level | None = None, **options: Any) -> pd.DataFrame:
         """The ids and the model's last states for each item of a level, by default the labelled one.
@@ -160,52 +179,53 @@ class Run:
         if level not in LEVELS:
             raise HedgerowError(f"There is no level {level!r}. {suggest(level, LEVELS)}")
         with explaining_memory_errors():
-            yield from self._predictor.embed(data, options, level)
+            new = NewData.read(data, self.data, options) if _is_given(data, options) else None
+            joined = new.joined_to(self._data.history) if new else None
+            yield from tables.embeddings(self._inputs(joined), self._data, joined, level)
+
+    def batch(self) -> Batch:
+        """The training data as the network takes it, with the training labels shown."""
+        self.network.to(self._device).eval()
+        return self._inputs().showing(self.split == TRAIN)
 
     def append(self, data: Any, **options: Any) -> dict[str, int]:
         """Add rows and labels to what later predictions see, without retraining. Returns counts of the changes."""
-        with self._folder.held(patience=-1) if self._folder else nullcontext():
-            if self._folder and self._folder.read_text(files.METRICS) != self._saved_metrics:
-                raise HedgerowError(f"{self.path} has been trained anew since it was opened. Open it again.")
-            self._read_appended()  # another process may have appended since this run was opened
-            predictor, history = self._predictor, self._predictor.history
-            _, store, _ = predictor.situate(data, options, self.level, for_keeping=True)
-            self._pipeline.check_can_take(store)
-            added = {f"{level}s": store.count(level) - history.count(level) for level in LEVELS}
-            added["labels"] = int(predictor.labelled(store).sum() - predictor.labelled(history).sum())
-            if self._folder:
-                save(store, self._folder.path / files.APPENDED, force=True)
-        predictor.history = store
-        return added
+        folder, history = self._folder, self._data.history
+        with folder.locked(patience=-1) if folder else nullcontext():
+            if folder:  # another process may have been at work since this run was opened
+                if folder.read_text(files.METRICS) != self._saved_metrics:
+                    raise HedgerowError(f"{self.path} has been trained anew since it was opened. Open it again.")
+                history = saved.read_history(folder, self.data)
+            inputs = self._inputs(NewData.read(data, self.data, options).joined_to(history, for_keeping=True))
+            Batch.miniature(inputs.store, inputs.lookups)  # what cannot be predicted on is refused now
+            if folder:
+                save(inputs.store, folder.path / files.APPENDED, force=True)
+        self._data = attrs.evolve(self._data, history=inputs.store)
+        before, after = (int(np.count_nonzero(self.task.labels(store).codes >= 0)) for store in (history, inputs.store))
+        return {**{f"{at}s": inputs.store.count(at) - history.count(at) for at in LEVELS}, "labels": after - before}
 
     def save_results(self) -> None:
-        """Finish the folder. The metrics go last, since they mark the run as whole."""
-        if not self._folder:
-            return
-        weights = {name: weight.cpu().clone().contiguous() for name, weight in self.network.state_dict().items()}
-        self._folder.write_tensors(files.WEIGHTS, weights)
-        self._folder.write_state(files.FITTED, {**self._pipeline.state(), "split": self.split})
-        text = io.StringIO()
-        writer = csv.DictWriter(
-            text, list(dict.fromkeys(key for row in self.history for key in row)), lineterminator="\n"
-        )
-        writer.writeheader()
-        writer.writerows(self.history)
-        self._folder.write_text(files.HISTORY, text.getvalue())
-        self._folder.write_json(files.METRICS, self.metrics)
+        """Write the weights, the history and the metrics to the run's folder, if it has one."""
+        if self._folder:
+            saved.write_results(self._folder, self._fitted, self._data, self.history, self.metrics)
+            self._saved_metrics = self._folder.read_text(files.METRICS)
 
-    def _read_appended(self) -> None:
-        if self._folder and self._folder.has(files.APPENDED):
-            history = load(self._folder.file(files.APPENDED))
-            if not _begins_with(history, self.data):
-                raise self._folder.damaged(files.APPENDED, f"it does not begin with the rows of {files.DATA}")
-            self._predictor.history = history
+    def _inputs(self, joined: Joined | None = None) -> Inputs:
+        if joined:
+            given = joined.rows[self.level][self.task.labels(joined.source).codes >= 0]
+            warn_of_unknown_classes(self.task, self.task.labels(joined.store)[given], "the data's")
+        return Inputs(self._fitted, joined.store if joined else self.data, self._device)
+
+    @cached_property
+    def _answers(self) -> Mapping[int, Answers]:
+        with explaining_memory_errors():
+            return held_out_answers(self._fitted, self._inputs(), self._data)
 
 
-def _begins_with(history: IncidenceStore, data: IncidenceStore) -> bool:
-    is_as_long = all(history.count(level) >= data.count(level) for level in LEVELS)
-    first = slice(min(data.count("incidence"), 1000))
-    return is_as_long and all(np.array_equal(history.index(side)[first], data.index(side)[first]) for side in SIDES)
+def _is_given(data: Any, options: Mapping[str, Any]) -> bool:
+    if data is None and (named := [key for key, value in options.items() if value is not None]):
+        raise HedgerowError(f"The option {named[0]!r} describes new data, but none was given.")
+    return data is not None
 
 
 def open_run(path: PathLike, *, device: str = "auto", memory_gb: float | None = None) -> Run:
@@ -216,40 +236,5 @@ def open_run(path: PathLike, *, device: str = "auto", memory_gb: float | None = 
         raise HedgerowError(
             f"{folder.path} has not finished training. Continue it: hedgerow train --resume {folder.path}"
         )
-    pipeline, data, split = read_fitted(folder, settings)
-    weights = folder.read_tensors(files.WEIGHTS)[0]
-    with folder.reading(files.WEIGHTS):
-        check_weights(pipeline.network, weights)
-        pipeline.network.load_state_dict(weights)
-    with folder.reading(files.HISTORY):
-        history = [
-            {key: int(value) if key == "epoch" else float(value) for key, value in row.items() if value}
-            for row in csv.DictReader(folder.read_text(files.HISTORY).splitlines())
-        ]
-        if not history or not all({"epoch", "loss"} <= row.keys() for row in history):
-            raise ValueError("it lacks epochs")
-    metrics = folder.read_json(files.METRICS)
-    if not all(isinstance(metrics.get(key), kind) for key, kind in _METRICS.items()):
-        raise folder.damaged(files.METRICS, f"it needs {', '.join(_METRICS)}")
-    return Run(pipeline, data, split, metrics, history, folder, choose_device(device))
-
-
-def read_fitted(folder: RunFolder, settings: Mapping[str, Any]) -> tuple[Pipeline, IncidenceStore, Split]:
-    """A run's pipeline with its first weights, its data and its split."""
-    if lacking := sorted({"model", "task", "transforms", "seed"} - settings.keys()):
-        raise folder.damaged(files.SETTINGS, f"it lacks the setting {lacking[0]!r}")
-    pipeline, fitted = pipeline_for(structure(settings)), folder.read_state(files.FITTED)
-    with folder.reading(files.FITTED):
-        pipeline.restore(fitted, None)
-        split, counts = fitted["split"], pipeline.schema.counts
-    data = load(folder.file(files.DATA))
-    level, has_all_items = pipeline.task.level, pipeline.task.reads_labels
-    if len(split) != data.count(level) or (has_all_items and any(data.count(at) != counts[at] for at in LEVELS)):
-        raise folder.damaged(files.DATA, f"it is not the data that {files.FITTED} was fitted on")
-    return pipeline, data, split
-
-
-def check_weights(network: Network, weights: Mapping[str, torch.Tensor]) -> None:
-    shapes = [{name: weight.shape for name, weight in state.items()} for state in (network.state_dict(), weights)]
-    if shapes[0] != shapes[1]:
-        raise ValueError(f"its weights do not fit the settings in {files.SETTINGS}")
+    fitted, data = saved.read_start(folder, settings)
+    return Run(fitted, data, *saved.read_results(folder, fitted), folder, choose_device(device))

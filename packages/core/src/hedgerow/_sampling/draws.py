@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from .._base.jit import jit
 from .._data.table import Indices
-from .._jit import jit
 
 
 def draw_positions(starts: Indices, sizes: Indices, cap: int, random: np.random.Generator) -> NDArray[np.int64]:

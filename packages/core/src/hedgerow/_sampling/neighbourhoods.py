@@ -12,15 +12,15 @@ import torch
 from numpy.typing import ArrayLike
 from torch.utils.data import DataLoader, Dataset
 
+from .._base.errors import HedgerowError
 from .._data.splits import unit_side
 from .._data.store import OPPOSITE, SIDES, IncidenceStore, Side
 from .._data.table import LEVELS, Indices, Level, Matrix
 from .._data.transform import Lookup
-from .._errors import HedgerowError
 from .._nn.batch import Batch, Outline, Virtual
-from .._nn.segments import Backend
+from .._nn.reductions import Backend
 from .._nn.sparse import as_features
-from .cutter import Cutter
+from .outliner import Outliner
 
 # Every member of a seed brings a neighbourhood, so one huge hyperedge would otherwise fill the memory.
 _MOST_MEMBERS = 256
@@ -64,7 +64,7 @@ class Neighbourhoods(Dataset[Sample]):
     ) -> None:
         if min(fanout, default=0) < 0:
             raise HedgerowError(f"Each fanout must be 0 or more, not {min(fanout)}.")
-        self.store, self.level, self.cutter = store, level, Cutter(store, virtual or Virtual())
+        self.store, self.level, self.outliner = store, level, Outliner(store, virtual or Virtual())
         members = max(_MOST_MEMBERS, *fanout) if any(fanout) else 0
         self.caps = (members, *fanout) if level == "incidence" else tuple(fanout)
         ready = {at: x.__getitem__ for at in LEVELS if (x := store.table(at).features) is not None}
@@ -77,6 +77,7 @@ class Neighbourhoods(Dataset[Sample]):
         return Sample(outline, {level: look_up(outline.items[level]) for level, look_up in self.features.items()})
 
     def outline(self, request: Request) -> Outline:
+        """The structure of one sample, without its features."""
         from .draws import draw_positions  # Numba is slow to import, and a full batch may do without it
 
         random, side = np.random.default_rng(request.key), unit_side(self.level)
@@ -97,7 +98,7 @@ class Neighbourhoods(Dataset[Sample]):
             if hop == 0 and self.level == "incidence":
                 seeds = len(new)
         index = {at: pd.factorize(np.concatenate(ends[at]))[0][len(ends[at][0]) :] for at in SIDES}
-        return self.cutter.outline(items, index, seeds=seeds)
+        return self.outliner.outline(items, index, seeds=seeds)
 
     def loader(self, seeds: ArrayLike, batch_size: int, *, seed: int = 0, **options: Any) -> BatchLoader:
         """Batches around `seeds`, shuffled and drawn afresh in every pass. The options are those of `BatchLoader`."""
@@ -128,7 +129,8 @@ class BatchLoader(DataLoader[Any]):
         backend: Backend = "torch",
     ) -> None:
         # Forked workers share the store and the features' tables, which others would have to copy.
-        workers *= "fork" in multiprocessing.get_all_start_methods()
+        if "fork" not in multiprocessing.get_all_start_methods():
+            workers = 0
         super().__init__(
             neighbourhoods,
             batch_size=None,

@@ -1,1 +1,1 @@
-"""What is learned from labels: the interface, classification, multi-label and regression."""
+"""What is learned: the interface of a task, and classification, multi-label, regression and hyperedge prediction."""

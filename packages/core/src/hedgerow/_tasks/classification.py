@@ -4,15 +4,17 @@ import logging
 from collections.abc import Mapping
 
 import numpy as np
+import pandas as pd
 import torch
 import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
-from .._data.table import Categorical
-from .._errors import HedgerowError
-from .scores import best_temperature, f1_scores
-from .task import SHARE, Task
+from .._base.errors import HedgerowError
+from .._data.table import Categorical, Level
+from .metrics import best_temperature, class_scores, f1_scores
+from .query import Answers
+from .task import PROPORTION, Task
 
 log = logging.getLogger("hedgerow")
 
@@ -24,11 +26,12 @@ class Classification(Task):
         balance: Weight each class in the loss by one minus its share of the training labels.
     """
 
-    selection = "micro_f1"
-    ranges = dict.fromkeys(("micro_f1", "macro_f1"), SHARE)
+    selection, constant_name = "micro_f1", "majority class"
+    has_one_class = True
+    ranges = dict.fromkeys(("micro_f1", "macro_f1"), PROPORTION)
 
-    def __init__(self, balance: bool = False) -> None:
-        self.balance = balance
+    def __init__(self, level: Level, /, balance: bool = False) -> None:
+        self.level, self.balance = level, balance
 
     def fit(self, labels: Categorical) -> None:
         classes, counts = np.unique(labels.codes, return_counts=True)
@@ -98,14 +101,15 @@ class Classification(Task):
             columns |= {f"probability[{name}]": p.numpy() for name, p in zip(classes, probabilities.T, strict=True)}
         return columns
 
-
-class NodeClassification(Classification):
-    level = "node"
-
-
-class HyperedgeClassification(Classification):
-    level = "hyperedge"
-
-
-class IncidenceClassification(Classification):
-    level = "incidence"
+    def report_sections(self, answers: Answers) -> Mapping[str, pd.DataFrame]:
+        query, columns = answers.query, self.predictions(answers.outputs)
+        true, predicted = self.labels(query.store).texts()[query.items], columns["prediction"]
+        counted = {"items": true, "given": predicted, "hits": predicted[predicted == true]}
+        counts = pd.DataFrame({name: pd.Series(texts).value_counts() for name, texts in counted.items()}).fillna(0)
+        return {
+            "Confusion matrix": pd.DataFrame({"true": true, "predicted": predicted}),
+            "Scores by class": class_scores(counts),
+            "Calibration": pd.DataFrame(
+                {"probability": columns["probability"], "Share predicted right": predicted == true}
+            ),
+        }

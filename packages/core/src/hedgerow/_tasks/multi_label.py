@@ -4,15 +4,17 @@ import ast
 from collections.abc import Mapping
 
 import numpy as np
+import pandas as pd
 import torch
 import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
-from .._data.table import Categorical
-from .._errors import HedgerowError
-from .scores import best_binary_temperature, f1_scores
-from .task import SHARE, Task
+from .._base.errors import HedgerowError
+from .._data.table import Categorical, Level
+from .metrics import best_binary_temperature, class_scores, f1_scores
+from .query import Answers
+from .task import PROPORTION, Task
 
 _EMPTY_SET = "[]"
 _USUAL_SEPARATORS = ";,|"
@@ -28,12 +30,12 @@ class MultiLabel(Task):
     """
 
     selection = "micro_f1"
-    ranges = dict.fromkeys(("micro_f1", "macro_f1", "exact_match"), SHARE)
+    ranges = dict.fromkeys(("micro_f1", "macro_f1", "exact_match"), PROPORTION)
 
-    def __init__(self, separator: str = ";") -> None:
+    def __init__(self, level: Level, /, separator: str = ";") -> None:
         if not separator:
             raise HedgerowError("The setting task.separator is empty. Give the text that stands between classes.")
-        self.separator = separator
+        self.level, self.separator = level, separator
 
     def fit(self, labels: Categorical) -> None:
         texts = labels.categories[np.unique(labels.codes)]
@@ -103,18 +105,15 @@ class MultiLabel(Task):
             columns |= {f"probability[{name}]": p.numpy() for name, p in zip(classes, logits.sigmoid().T, strict=True)}
         return columns
 
+    def report_sections(self, answers: Answers) -> Mapping[str, pd.DataFrame]:
+        true, chosen = self.as_inputs(answers.query.targets).bool(), answers.outputs > 0
+        counts = {"items": true.sum(0), "given": chosen.sum(0), "hits": (true & chosen).sum(0)}
+        probability, is_right = self.predictions(answers.outputs)["probability"], (chosen == true).all(1)
+        return {
+            "Scores by class": class_scores(pd.DataFrame(counts, self.state["classes"])),
+            "Calibration": pd.DataFrame({"probability": probability, "Share predicted right": is_right}),
+        }
+
 
 def _is_list(text: str) -> bool:
     return text.startswith("[") and text.endswith("]")
-
-
-class NodeMultiLabel(MultiLabel):
-    level = "node"
-
-
-class HyperedgeMultiLabel(MultiLabel):
-    level = "hyperedge"
-
-
-class IncidenceMultiLabel(MultiLabel):
-    level = "incidence"

@@ -6,14 +6,16 @@ from collections.abc import Mapping
 from typing import ClassVar, Literal
 
 import numpy as np
+import pandas as pd
 import torch
 import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
+from .._base.errors import HedgerowError
 from .._data.numbers import number_spelling
-from .._data.table import Categorical
-from .._errors import HedgerowError
+from .._data.table import Categorical, Level
+from .query import Answers
 from .task import Task
 
 # Predictions must fit a float64, and squared errors a float32.
@@ -30,8 +32,8 @@ class Regression(Task):
     selection = "r2"
     ranges: ClassVar = {"r2": (-math.inf, 1), "rmse": (0, math.inf), "mae": (0, math.inf)}
 
-    def __init__(self, decimal: Literal["auto", ".", ","] = "auto") -> None:
-        self.decimal = decimal
+    def __init__(self, level: Level, /, decimal: Literal["auto", ".", ","] = "auto") -> None:
+        self.level, self.decimal = level, decimal
 
     def fit(self, labels: Categorical) -> None:
         values, marks = _read_numbers(labels, ".," if self.decimal == "auto" else self.decimal)
@@ -76,6 +78,10 @@ class Regression(Task):
     ) -> Mapping[str, NDArray[np.generic]]:
         return {"prediction": outputs[:, 0].double().numpy() * self.state["spread"] + self.state["mean"]}
 
+    def report_sections(self, answers: Answers) -> Mapping[str, pd.DataFrame]:
+        true, predicted = (self.predictions(x)["prediction"] for x in (answers.query.targets, answers.outputs))
+        return {"Errors": pd.DataFrame({"true": true, "predicted": predicted})}
+
 
 def _read_numbers(labels: Categorical, marks: str) -> tuple[NDArray[np.float64], str]:
     """Each label's value, with NaN for blanks, and those of the decimal marks that read them all."""
@@ -109,15 +115,3 @@ def _number(text: str, mark: str) -> float:
     for pattern, replacement in spelling.replacements:
         text = re.sub(pattern, replacement, text)
     return float(text)
-
-
-class NodeRegression(Regression):
-    level = "node"
-
-
-class HyperedgeRegression(Regression):
-    level = "hyperedge"
-
-
-class IncidenceRegression(Regression):
-    level = "incidence"

@@ -1,42 +1,112 @@
-"""The metrics and the calibration that tasks share."""
+"""A task's scores, with what it takes to judge them."""
 
-from collections.abc import Callable
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
-import torch.nn.functional as F
-from torch import Tensor
+import torch
+
+from .._base.text import in_digits
+from .._data.store import Grouping
+from .._data.table import TRAIN
+from .query import Answers, RunData
+from .task import PROPORTION, Task, target_lookup
+
+Interval = tuple[float, float] | None
+_RESAMPLES = 300
+_NORMAL_QUANTILE = 1.96
+# A larger test set is resampled in part, and its spread is scaled down to the whole.
+_VALUES_TO_RESAMPLE, _FEWEST_GROUPS = 2**16, 200
+_MOST_FOR_THE_CONSTANT = 2**16
 
 
-def f1_scores(hits: Tensor, given: Tensor, true: Tensor) -> dict[str, float]:
-    """From each class's counts of right answers, of answers and of true items. Absent classes do not count."""
-    present = given + true > 0
-    if not present.any():
-        return {"micro_f1": 1.0, "macro_f1": 1.0}
-    f1 = (2 * hits.double() / (given + true))[present]
-    return {"micro_f1": 2 * int(hits.sum()) / int((given + true).sum()), "macro_f1": float(f1.mean())}
+class Scores(dict[str, float]):
+    """Each metric's score by name.
+
+    Attributes:
+        count: How many items were scored.
+        intervals: Each metric's 95% interval, or None where the items are too few to tell.
+        constant: The scores of giving every item the answer that suits the training labels best.
+    """
+
+    def __init__(
+        self, scores: Mapping[str, float], count: int, intervals: Mapping[str, Any], constant: Mapping[str, float]
+    ) -> None:
+        super().__init__(scores)
+        self.count, self.constant = count, dict(constant)
+        self.intervals: dict[str, Interval] = {name: ends and tuple(ends) for name, ends in intervals.items()}
+
+    @classmethod
+    def of(cls, task: Task, answers: Answers, data: RunData) -> Scores:
+        """Score some answers, beside the constant guess for a run's training labels."""
+        outputs, targets, training = answers.outputs, answers.query.targets, np.flatnonzero(data.split == TRAIN)
+        guess = task.constant(target_lookup(task, data.store)(training[:: len(training) // _MOST_FOR_THE_CONSTANT + 1]))
+        scores, constant = task.metrics(outputs, targets), task.metrics(guess.expand(len(targets), -1), targets)
+        return cls(scores, len(targets), _intervals(task, answers, scores), constant)
+
+    def __repr__(self) -> str:
+        return "\n".join(map(self.in_words, self))
+
+    def details(self) -> dict[str, Any]:
+        """The attributes as JSON data, under the keys `items`, `intervals` and `constant`."""
+        intervals = {name: ends and list(ends) for name, ends in self.intervals.items()}
+        return {"items": self.count, "intervals": intervals, "constant": self.constant}
+
+    def in_words(self, metric: str) -> str:
+        """One score, with its interval, the constant guess and the number of items."""
+        ends = self.intervals[metric]
+        interval = (
+            f"95% interval {in_digits(ends[0])} to {in_digits(ends[1])}" if ends else "too few for a 95% interval"
+        )
+        items = "1 item" if self.count == 1 else f"{self.count:,} items"
+        guess = f"constant guess {in_digits(self.constant[metric])}"
+        return f"{metric} {in_digits(self[metric])} ({items}; {interval}; {guess})"
 
 
-def ranking_scores(scores: Tensor, positive: Tensor) -> dict[str, float]:
-    """AUROC, in which a tie counts half, and average precision, in which tied items are found together."""
-    _, rank, tied = (-scores).cpu().unique(return_inverse=True, return_counts=True)
-    hits = rank[positive.cpu()].bincount(minlength=len(tied)).double()
-    misses, found = tied - hits, hits.cumsum(0)
+def _intervals(task: Task, answers: Answers, scores: Mapping[str, float]) -> dict[str, Interval]:
+    """The bootstrap's, and for a share at least Wilson's, which is of use where all answers are right."""
+    keys, group = np.unique(
+        answers.query.items if answers.query.groups is None else answers.query.groups, return_inverse=True
+    )
+    errors = _resampled_errors(task, answers, Grouping.of(group, len(keys))) if len(keys) > 1 else {}
+    intervals: dict[str, Interval] = {}
+    for name, score in scores.items():
+        limits = task.ranges.get(name, (-math.inf, math.inf))
+        ends = [score + error for error in errors.get(name, ())]
+        if limits == PROPORTION:
+            has_spread = len(set(ends)) > 1
+            ends += _wilson(score, len(group) if has_spread else len(keys))
+        low, high = np.clip([min([score, *ends]), max([score, *ends])], *limits).tolist()
+        intervals[name] = (low, high) if ends and np.isfinite(ends).all() else None
+    return intervals
+
+
+def _resampled_errors(task: Task, answers: Answers, groups: Grouping) -> dict[str, list[float]]:
+    """How far each score falls and rises when whole groups are drawn again, widened for few as Student's t is."""
+    from scipy.special import stdtrit
+
+    random, count = np.random.default_rng(0), len(groups.sizes)
+    most_rows = _VALUES_TO_RESAMPLE // max(answers.outputs[0].numel(), 4)
+    kept = min(count, max(_FEWEST_GROUPS, count * most_rows // len(groups.order)))
+    sample = groups.take(random.permutation(count)[:kept])
+    stride = max(1, len(sample.order) // max(4 * most_rows, 8 * _FEWEST_GROUPS))
+
+    def metrics(part: Grouping) -> dict[str, float]:
+        rows = torch.from_numpy(part.order[::stride])
+        return task.metrics(answers.outputs.index_select(0, rows), answers.query.targets.index_select(0, rows))
+
+    draws = [metrics(sample.take(random.integers(kept, size=kept))) for _ in range(_RESAMPLES)]
+    scale = math.sqrt(kept / (count - 1)) * stdtrit(count - 1, 0.975) / _NORMAL_QUANTILE
     return {
-        "auroc": float(misses @ (found - hits / 2) / (hits.sum() * misses.sum())),
-        "average_precision": float(hits @ (found / tied.cumsum(0)) / hits.sum()),
+        name: (scale * (np.quantile([draw[name] for draw in draws], [0.025, 0.975]) - centre)).tolist()
+        for name, centre in metrics(sample).items()
     }
 
 
-def best_temperature(loss: Callable[[float, float], Tensor], items: int) -> float:
-    """Temperature scaling (Guo et al. 2017), for a loss that takes a temperature and a label smoothing.
-
-    Targets are smoothed as by Platt (1999), or a few validation items, all right, would imply certainty.
-    """
-    return float(min(np.geomspace(1 / 8, 8, 97), key=lambda t: float(loss(t, 1 / (items + 2)))))
-
-
-def best_binary_temperature(logits: Tensor, targets: Tensor) -> float:
-    def loss(temperature: float, smoothing: float) -> Tensor:
-        return F.binary_cross_entropy_with_logits(logits / temperature, targets + smoothing * (0.5 - targets))
-
-    return best_temperature(loss, len(targets))
+def _wilson(share: float, count: int) -> list[float]:
+    weight = _NORMAL_QUANTILE**2 / count
+    reach = math.sqrt(weight * share * (1 - share) + weight**2 / 4)
+    return [(share + weight / 2 + sign * reach) / (1 + weight) for sign in (-1, 1)]

@@ -41,25 +41,9 @@ class Optimizer:
                 for_adam.append((weight, gradient, *self.moments[name]))
         if for_adam:
             weights, gradients, steps, means, squares = (list(part) for part in zip(*for_adam, strict=True))
-            options: dict[str, Any] = {
-                "beta1": _MOMENTUM,
-                "beta2": 0.999,
-                "eps": 1e-8,
-                "weight_decay": self.weight_decay,
-            }
-            adam(
-                weights,
-                gradients,
-                means,
-                squares,
-                [],
-                steps,
-                fused=True,
-                amsgrad=False,
-                maximize=False,
-                lr=lr,
-                **options,
-            )
+            options: dict[str, Any] = {"beta1": _MOMENTUM, "beta2": 0.999, "eps": 1e-8, "lr": lr}
+            options |= {"weight_decay": self.weight_decay, "fused": True, "amsgrad": False, "maximize": False}
+            adam(weights, gradients, means, squares, [], steps, **options)
 
     def restore(self, moments: dict[str, list[Tensor]]) -> None:
         self.moments = {name: [x.to(self.parameters[name].device) for x in saved] for name, saved in moments.items()}

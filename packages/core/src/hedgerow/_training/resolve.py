@@ -1,66 +1,34 @@
-"""From a preset, a config file and overrides to checked, typed settings."""
+"""From a preset, a config file and overrides to a run's settings."""
 
-from __future__ import annotations
-
-import inspect
 import tomllib
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-import attrs
-
-from .._coerce import typed
+from .._base.coerce import typed
+from .._base.errors import HedgerowError, PluginError, suggest
+from .._base.files import PathLike
+from .._base.plugins import declaring, find, install_hint, plugins
 from .._data.splits import given_split, share_to_split_within
 from .._data.store import IncidenceStore
-from .._data.table import LEVELS, Level
-from .._errors import HedgerowError, suggest
-from .._files import PathLike
-from .._nn.exchanger import ExchangerChoice
-from .._plugins import find, install_hint, plugins
-from .._tasks.task import check_is_complete, defines
-from .known_labels import StepTransform
-from .settings import Training
-
-Flat = Mapping[str, Any]
-# Parameters that the caller of a factory supplies, and that are therefore not settings.
-_SUPPLIED = {"exchangers": {"width", "heads", "dropout"}, "readouts": {"schema", "model"}}
+from .._data.table import LEVELS
+from .._fitted.settings import Flat, Settings
+from .._fitted.transforms import Transforms
+from .._tasks.task import Task, check_is_complete, defines, no_labels
 
 
-@attrs.frozen
-class Settings:
-    """Everything that defines a run.
-
-    Attributes:
-        training: The settings that all models share.
-        model: An instance of the model's own `Settings`.
-        options: The settings of the task, the readout, each exchanger and each transform, by prefix.
-    """
-
-    training: Training
-    model: Any
-    options: Mapping[str, Flat]
-
-    def flat(self) -> dict[str, Any]:
-        """As the keys that `--set` takes."""
-        own = attrs.asdict(self.model, recurse=False)
-        return {
-            **attrs.asdict(self.training),
-            **{key: value.name if isinstance(value, ExchangerChoice) else value for key, value in own.items()},
-            **{f"{prefix}.{key}": value for prefix, options in self.options.items() for key, value in options.items()},
-        }
-
-    def with_training(self, **changes: Any) -> Settings:
-        return attrs.evolve(self, training=attrs.evolve(self.training, **changes))
+def given_settings(config: PathLike | None, settings: Flat | None, overrides: Flat) -> dict[str, Any]:
+    """What the user gave, with dotted keys. Later ones win, and an override of None is none."""
+    given = {**(read_config(config) if config else {}), **flatten(settings or {})}
+    return given | {key: value for key, value in overrides.items() if value is not None}
 
 
 def read_config(path: PathLike) -> dict[str, Any]:
     try:
         return flatten(tomllib.loads(Path(path).read_text(encoding="utf-8-sig")))
     except RecursionError as error:
-        raise HedgerowError(
-            f"The config file {path} is nested too deeply. Write each setting as KEY = VALUE."
-        ) from error
+        advice = "Write each setting as KEY = VALUE."
+        raise HedgerowError(f"The config file {path} is nested too deeply. {advice}") from error
     except (OSError, ValueError) as error:
         raise HedgerowError(f"Cannot read the config file {path}: {error}.") from error
 
@@ -74,95 +42,61 @@ def flatten(settings: Flat) -> dict[str, Any]:
 
 
 def resolve(store: IncidenceStore, given: Flat) -> Settings:
-    """The user's settings over the preset's, over the dataset's own protocol."""
-    model, preset = str(given.get("model", "hmp")), str(given.get("preset", "default"))
+    """The user's settings over the task's, over the preset's, over the dataset's own protocol."""
+    model = typed("model", given["model"], str) if "model" in given else _declaring("models", "is_default")
     model_class: Any = find("models", model)
-    name = _task_for(store, str(given.get("task", "auto")))
-    task = find("tasks", name)()
+    name = _task_name(store, str(given.get("task", "auto")))
+    task: Task = find("tasks", name)()
     check_is_complete(task, name)
-    level: Level = task.level
-    protocol = store.metadata
-    if not task.reads_labels:  # a preset may count labels, and a dataset's protocol is for its labels
-        store, protocol = store.in_memory().replace(level, labels=None), {}
-    defaults = {**protocol.get("settings", {}), **flatten(_preset(model, preset)(store, level))}
-    # A model with node states cannot start without node features, whatever the task would rather do without.
-    keeps_identity = "node" in model_class.levels and "node-identity" in defaults.get("transforms", ())
-    defaults |= task.defaults(store)
-    if keeps_identity:
-        defaults["transforms"] = (*defaults["transforms"], "node-identity")
-    merged = {**defaults, **given, "task": name}
+    store = task.view(store)
+    preset = flatten(_preset(model, str(given.get("preset", "default")))(store, task.level))
+    defaults = {**store.metadata.get("settings", {}), **preset, **task.defaults(store)}
+    if "node" in model_class.levels:  # it cannot start without node features, whatever the task would do without
+        identities = [
+            name for name in preset.get("transforms", ()) if name in declaring("transforms", "identifies_nodes")
+        ]
+        defaults["transforms"] = (*defaults.get("transforms", ()), *identities)
+    merged = {**defaults, **given, "model": model, "task": name}
 
-    needed = [*protocol.get("transforms", ())]
-    if any(store.table(at).columns for at in LEVELS):
-        needed.append("columns")
+    needed = [*store.metadata.get("transforms", ())]
+    if any(store.table(level).columns for level in LEVELS):
+        needed.append(_declaring("transforms", "encodes_columns"))
     chosen = typed("transforms", merged.get("transforms", ()), tuple[str, ...])
     merged["transforms"] = tuple(dict.fromkeys([*needed, *chosen]))
     if merged.get("split", "auto") == "auto":
-        merged["split"] = "random" if given_split(store, level) is None else "given"
+        merged["split"] = "random" if given_split(store, task.level) is None else "given"
     if merged.get("split_within", "auto") == "auto":
-        merged["split_within"] = share_to_split_within(store, level, merged["split"])
-    settings = structure(merged, optional=set(defaults) - set(given))
-    if task.reads_labels and not defines(task, "as_inputs"):
-        return _without_labels_as_inputs(settings, is_asked_for="transforms" in given)
-    return settings
+        merged["split_within"] = share_to_split_within(store, task.level, merged["split"])
+    optional = set(defaults) - set(given)
+    settings = Settings.of(merged, optional)
+    if defines(task, "as_inputs") or not (showing := Transforms.of(settings).per_step):
+        return settings
+    if "transforms" in given:
+        raise HedgerowError(f"The task {name!r} lacks `as_inputs`, so it reads no labels. Leave out {min(showing)}.")
+    return Settings.of(merged | {"transforms": [t for t in merged["transforms"] if t not in showing]}, optional)
 
 
-def _without_labels_as_inputs(settings: Settings, is_asked_for: bool) -> Settings:
-    chosen = settings.training
-    made = {name: find("transforms", name)(**settings.options[name]) for name in chosen.transforms}
-    showing = [name for name, transform in made.items() if isinstance(transform, StepTransform)]
-    if showing and is_asked_for:
-        raise HedgerowError(f"The task {chosen.task!r} lacks `as_inputs`, which {showing[0]} needs. Leave that out.")
-    settings = attrs.evolve(settings, options={k: v for k, v in settings.options.items() if k not in showing})
-    return settings.with_training(transforms=tuple(name for name in made if name not in showing))
+def _declaring(kind: str, attribute: str) -> str:
+    for name in declaring(kind, attribute):
+        return name
+    raise PluginError(f"None of the {kind} declares `{attribute}`. {install_hint(kind)}".strip())
 
 
-def structure(flat: Flat, optional: set[str] | None = None) -> Settings:
-    """Type and check flat settings. An `optional` dotted key is dropped if its plugin is not in use."""
-    training = Training(**_fields(Training, flat))
-    model_class: Any = find("models", training.model)
-    model = model_class.Settings(**_fields(model_class.Settings, flat))
-
-    slots = {"task": ("tasks", training.task), **{name: ("transforms", name) for name in training.transforms}}
-    if training.readout != "auto":
-        slots["readout"] = ("readouts", training.readout)
-    choices = {k: v for k, v in attrs.asdict(model, recurse=False).items() if isinstance(v, ExchangerChoice)}
-    slots |= {key: ("exchangers", choice.name) for key, choice in choices.items()}
-    options = {prefix: _options(prefix, kind, name, flat) for prefix, (kind, name) in slots.items()}
-    model = attrs.evolve(model, **{key: ExchangerChoice(c.name, options[key]) for key, c in choices.items()})
-
-    settings = Settings(training, model, options)
-    known = settings.flat()
-    for key in flat:
-        if key not in known and not ("." in key and key in (optional or ())):
-            hint = "Name the readout too." if key.startswith("readout.") and "readout" not in slots else ""
-            raise HedgerowError(f"There is no setting {key!r} for {training.model}. {hint or suggest(key, known)}")
-    return settings
-
-
-def _task_for(store: IncidenceStore, task: str) -> str:
+def _task_name(store: IncidenceStore, task: str) -> str:
     """A task's full name, from that, a level, a kind such as "regression", or "auto"."""
-    levels, kind = store.labelled_levels(), "classification" if task == "auto" else task
-    lists = [at for at in levels if store.table(at).label_name in store.metadata.get("list_columns", ())]
-    kind = "multi-label" if task == "auto" and lists else kind
-    if task in LEVELS:
-        task = f"{task}-{'multi-label' if task in lists else 'classification'}"
-    is_kind = task not in plugins("tasks") and all(f"{level}-{kind}" in plugins("tasks") for level in LEVELS)
-    if not is_kind and not find("tasks", task)().reads_labels:
+    levels = [level for level in LEVELS if level == task] or store.labelled_levels()
+    kind = task
+    if task in ("auto", *LEVELS):
+        has_lists = any(store.table(level).label_name in store.metadata.get("list_columns", ()) for level in levels)
+        kind = "multi-label" if has_lists else "classification"
+    if task in plugins("tasks") or not all(f"{level}-{kind}" in plugins("tasks") for level in LEVELS):
         return task
     if not levels:
-        raise HedgerowError(
-            "The data has no labels. Name them with --label, --node-label or --hyperedge-label, "
-            "or pass --task hyperedge-prediction, which needs none."
-        )
-    if is_kind and len(levels) > 1:
+        raise no_labels()
+    if len(levels) > 1:
         choices = levels if task == "auto" else [f"{level}-{kind}" for level in levels]
         raise HedgerowError(f"The data has labels at several levels. Pick one with --task: {', '.join(choices)}.")
-    task = f"{levels[0]}-{kind}" if is_kind else task
-    level = getattr(find("tasks", task)(), "level", levels[0])
-    if level not in levels:
-        raise HedgerowError(f"The task {task!r} needs {level} labels, but the data has {' and '.join(levels)} labels.")
-    return task
+    return f"{levels[0]}-{kind}"
 
 
 def _preset(model: str, preset: str) -> Callable[..., Flat]:
@@ -174,27 +108,3 @@ def _preset(model: str, preset: str) -> Callable[..., Flat]:
         )
     own = f"{model}:{preset}"
     return find("presets", own if own in plugins("presets") else preset)
-
-
-def _fields(cls: type[Any], flat: Flat) -> dict[str, Any]:
-    fields = [field for field in attrs.fields(attrs.resolve_types(cls)) if field.name in flat]
-    return {
-        field.name: typed(field.name, flat[field.name], str | None if field.metadata.get("exchanger") else field.type)
-        for field in fields
-    }
-
-
-def _options(prefix: str, kind: str, name: str, flat: Flat) -> dict[str, Any]:
-    options = {}
-    for key, parameter in inspect.signature(find(kind, name), eval_str=True).parameters.items():
-        if key in _SUPPLIED.get(kind, ()) or parameter.kind in (
-            parameter.VAR_KEYWORD,
-            parameter.VAR_POSITIONAL,
-        ):
-            continue
-        value = flat.get(f"{prefix}.{key}", parameter.default)
-        if value is parameter.empty:
-            raise HedgerowError(f"The {kind[:-1]} {name!r} needs the setting {prefix}.{key}.")
-        declared = type(parameter.default) if parameter.annotation is parameter.empty else parameter.annotation
-        options[key] = value if value is parameter.default else typed(f"{prefix}.{key}", value, declared)
-    return options

@@ -5,9 +5,8 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING
 
-from .._errors import HedgerowError
-from .._extras import from_extra
-from .._files import PathLike
+from .._base.errors import HedgerowError, from_extra
+from .._base.files import PathLike
 from .trainer import Progress
 
 if TYPE_CHECKING:

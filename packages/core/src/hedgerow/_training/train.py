@@ -1,7 +1,5 @@
 """Starting and resuming a run."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
@@ -9,26 +7,32 @@ from typing import Any
 
 import torch
 
-from .._candidates.pipeline import pipeline_for
-from .._coerce import typed
+from .._base.coerce import typed
+from .._base.errors import DivergedError, HedgerowError
+from .._base.files import PathLike
+from .._base.plugins import install_hint
+from .._base.scratch import scratch_folder
+from .._base.settings import Training
 from .._data.formats import load
+from .._data.splits import Split
 from .._data.store import IncidenceStore
-from .._errors import DivergedError, HedgerowError
-from .._files import PathLike
-from .._plugins import install_hint
+from .._fitted.fitted import Fitted
+from .._fitted.inputs import Inputs
+from .._fitted.settings import Settings
+from .._nn.hardware import choose_device, core_count, explaining_memory_errors
 from .._runs import folder as files
+from .._runs import saved
 from .._runs.folder import RunFolder
-from .._runs.run import Run, open_run, read_fitted
-from .hardware import choose_device, core_count, explaining_memory_errors
+from .._runs.run import Run, open_run
+from .._tasks.query import RunData
+from .group import ProcessGroup, group_for
 from .job import Job, OnEpoch
-from .pipeline import Pipeline
-from .plan import fit_to_machine
+from .plan import planned
 from .processes import resume_in_processes
-from .resolve import flatten, read_config, resolve, structure
-from .team import Team, team_for
+from .resolve import given_settings, resolve
 
 log = logging.getLogger("hedgerow")
-_MOST_HELD = 2**22
+_MOST_IN_MEMORY = 2**22
 
 
 def train(
@@ -55,33 +59,54 @@ def train(
         on_epoch: Called with a `Progress` after every epoch.
         overrides: Settings such as `model`, `preset`, `seed`, `epochs` or `dropout`.
     """
-    given = {**(read_config(config) if config else {}), **flatten(settings or {})}
-    given |= {key: value for key, value in overrides.items() if value is not None}
+    given = given_settings(config, settings, overrides)
     devices = typed("devices", given.get("devices", 0), int)
-    team = team_for(devices)
-    folder = RunFolder(out) if out is not None and team.leads else None
+    group = group_for(devices)
+    folder = RunFolder(out) if out is not None and group.is_main else None
     if folder:
         folder.check_is_free(force)
         _require_formats("A run folder holds its data as HDF5.", "`out`")
     with _reserving(folder), explaining_memory_errors():
         if folder:
             folder.check_is_free(force)  # again, now that no other process can fill it
-        store = _held(load(data))
-        pipeline = pipeline_for(resolve(store, {**given, "devices": devices or team.size}))
-        device = team.own(choose_device(pipeline.settings.training.device))
-        _check_shares(team.size, pipeline)
-        if launches := team.size == 1 < devices:
-            _check_devices(devices, device)
-        if team.leads:
-            job = Job(pipeline, store, pipeline.split(store), device, team, folder, on_epoch)
-            job.lookups = pipeline.fit(store, job.split)
-            fit_to_machine(pipeline, store, job.split, job.lookups, device)
-            team.from_leader((pipeline.settings.flat(), pipeline.state(), job.split))
-        else:
-            flat, state, split = team.from_leader(None)
-            job = Job(pipeline_for(structure(flat)), store, split, device, team, None, None)
-            job.pipeline.restore(state, None)
-        return job.run_in_processes() if launches else job.run_here(is_new=True)
+        store = _in_memory_if_small(load(data))
+        chosen = resolve(store, {**given, "devices": devices or group.size})
+        device = group.own(choose_device(chosen.training.device))
+        _check_processes(chosen.training, group, devices, device)
+        inputs, split = _fitted_by_the_main_process(chosen, store, device, group)
+        fitted, run_data = inputs.fitted, inputs.fitted.data(store, split)
+        if group.size == 1 and devices > 1:
+            del inputs  # each process makes its own
+            return _train_in_processes(fitted, run_data, folder, device, on_epoch)
+        if folder:
+            saved.write_start(folder, fitted, run_data)
+        return Job(inputs, run_data, group, folder, on_epoch).run()
+
+
+def _fitted_by_the_main_process(
+    settings: Settings, store: IncidenceStore, device: torch.device, group: ProcessGroup
+) -> tuple[Inputs, Split]:
+    if not group.is_main:
+        flat, state, split = group.broadcast(None)
+        return Inputs(Fitted.restore(Settings.of(flat), state), store, device), split
+    task = settings.new_task()
+    split = task.split(store, settings.training)
+    fitting_store, fitting_split = task.fitting_data(store, split)
+    fitted, lookups = Fitted.fit(settings, fitting_store, fitting_split)
+    fitted = planned(Inputs(fitted, fitting_store, device, lookups), fitting_split)
+    group.broadcast((fitted.settings.flat(), fitted.state(), split))
+    return Inputs(fitted, fitting_store, device, lookups).of(store), split
+
+
+def _train_in_processes(
+    fitted: Fitted, data: RunData, folder: RunFolder | None, device: torch.device, on_epoch: OnEpoch | None
+) -> Run:
+    """They find all they need in the run's folder, so a run without one borrows one."""
+    with nullcontext(folder.path) if folder else scratch_folder(0, "Sharing the data") as path:
+        saved.write_start(RunFolder(path), fitted, data)
+        resume_in_processes(path, data.settings.devices, device.type, on_epoch)
+        fitted, _ = saved.read_start(RunFolder(path), fitted.settings.flat())
+        return Run(fitted, data, *saved.read_results(RunFolder(path), fitted), folder, device)
 
 
 def resume(
@@ -91,34 +116,33 @@ def resume(
 
     It takes as many `devices` as the run had, if this machine has them. Any other number takes the same steps.
     """
-    folder, team = RunFolder(path), team_for(devices)
+    folder, group = RunFolder(path), group_for(devices)
     folder.read_settings()
     is_finished = folder.in_training is folder and folder.has(files.METRICS)
-    with _reserving(folder if team.leads and not is_finished else None):
-        return resume_reserved(folder, team, device, devices, on_epoch)
+    with _reserving(folder if group.is_main and not is_finished else None):
+        return resume_reserved(folder, group, device, devices, on_epoch)
 
 
 def resume_reserved(
-    folder: RunFolder, team: Team, device: str | None, devices: int | None, on_epoch: OnEpoch | None
+    folder: RunFolder, group: ProcessGroup, device: str | None, devices: int | None, on_epoch: OnEpoch | None
 ) -> Run:
     """Resume in a folder that this process has reserved, or the one that launched it."""
-    if team.leads:
+    if group.is_main:
         folder.finish_replacing()
-    if team.from_leader(folder.in_training.has(files.METRICS)):
+    if group.broadcast(folder.in_training.has(files.METRICS)):
         log.info("%s has already finished.", folder.path)
         return open_run(folder.path)
-    pipeline, store, split = read_fitted(folder.in_training, {"batch_size": 0, **folder.in_training.read_settings()})
-    chosen = pipeline.settings.training
-    place = team.own(choose_device(device or chosen.device))
-    _check_shares(max(team.size, devices or 1), pipeline)
-    if team.size == 1 < (processes := devices or min(chosen.devices, _device_count(place))):
-        _check_devices(processes, place)
+    fitted, data = saved.read_start(folder.in_training, {"batch_size": 0, **folder.in_training.read_settings()})
+    place = group.own(choose_device(device or data.settings.device))
+    processes = devices or min(data.settings.devices, _device_count(place))
+    _check_processes(data.settings, group, processes, place)
+    if group.size == 1 and processes > 1:
         resume_in_processes(folder.path, processes, place.type, on_epoch)
         return open_run(folder.path, device=str(place))
-    pipeline.settings = pipeline.settings.with_training(device=str(place))
+    fitted = fitted.with_training(device=str(place))
+    data = fitted.data(_in_memory_if_small(data.store), data.split)
     with explaining_memory_errors():
-        job = Job(pipeline, _held(store), split, place, team, folder if team.leads else None, on_epoch)
-        return job.run_here(is_new=False)
+        return Job(Inputs(fitted, data.store, place), data, group, folder if group.is_main else None, on_epoch).run()
 
 
 @contextmanager
@@ -132,9 +156,8 @@ def _reserving(folder: RunFolder | None) -> Iterator[None]:
             raise
 
 
-def _held(store: IncidenceStore) -> IncidenceStore:
-    """In memory, unless it is large."""
-    return store.in_memory() if store.count("incidence") <= _MOST_HELD else store
+def _in_memory_if_small(store: IncidenceStore) -> IncidenceStore:
+    return store.in_memory() if store.count("incidence") <= _MOST_IN_MEMORY else store
 
 
 def _require_formats(reason: str, option: str) -> None:
@@ -146,12 +169,12 @@ def _device_count(device: torch.device) -> int:
     return torch.cuda.device_count() if device.type == "cuda" else core_count()
 
 
-def _check_shares(processes: int, pipeline: Pipeline) -> None:
-    if processes > (shares := max(pipeline.settings.training.devices, 1)):
-        raise HedgerowError(f"The run has devices = {shares}, so {processes} processes cannot share its steps.")
-
-
-def _check_devices(wanted: int, device: torch.device) -> None:
-    _require_formats("Processes share their data as HDF5.", "`devices`")
-    if device.type == "cuda" and wanted > _device_count(device):
-        raise HedgerowError(f"Cannot use {wanted} devices: this machine has {_device_count(device)} GPUs.")
+def _check_processes(settings: Training, group: ProcessGroup, wanted: int, device: torch.device) -> None:
+    """`wanted` processes are launched, unless a `group` of several is there already."""
+    processes, shards = max(group.size, wanted), max(settings.devices, 1)
+    if processes > shards:
+        raise HedgerowError(f"The run has devices = {shards}, so {processes} processes cannot share its steps.")
+    if group.size == 1 and wanted > 1:
+        _require_formats("Processes share their data as HDF5.", "`devices`")
+        if device.type == "cuda" and wanted > _device_count(device):
+            raise HedgerowError(f"Cannot use {wanted} devices: this machine has {_device_count(device)} GPUs.")

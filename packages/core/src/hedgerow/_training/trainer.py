@@ -13,12 +13,12 @@ import attrs
 import torch
 from torch import Tensor, nn
 
-from .._errors import DivergedError
-from .examples import Examples, Question
+from .._base.errors import DivergedError
+from .._fitted.fitted import Fitted
+from .._nn.seeding import seeded
+from .batches import Batches, Example
+from .group import ProcessGroup
 from .optimizer import Optimizer
-from .pipeline import Pipeline
-from .seeding import seeded
-from .team import Team
 
 _WARM_UP_SHARE = 0.05
 
@@ -47,17 +47,17 @@ class Progress:
 
 
 class Trainer:
-    """Trains a pipeline's network. Each step seeds its own randomness, so a resumed run repeats exactly."""
+    """Trains a network. Each step seeds its own randomness, so a resumed run repeats exactly."""
 
-    def __init__(self, pipeline: Pipeline, examples: Examples, team: Team) -> None:
-        self.examples, self.task, self.team = examples, pipeline.task, team
-        self.settings, self.device = pipeline.settings.training, examples.batch.device
-        self.network = pipeline.network.to(self.device)
-        self.judged = copy.deepcopy(self.network) if self.settings.averaging else self.network
+    def __init__(self, fitted: Fitted, batches: Batches, device: torch.device, group: ProcessGroup) -> None:
+        self.batches, self.task, self.group = batches, fitted.task, group
+        self.settings, self.device = fitted.settings.training, device
+        self.network = fitted.network.to(self.device)
+        self.validated = copy.deepcopy(self.network) if self.settings.averaging else self.network
         self.optimizer = Optimizer(self.network, self.settings.weight_decay, self.settings.optimizer == "muon")
         self.history: list[dict[str, float]] = []
         self.best_epoch = 0
-        self.best_weights = _copy_of_weights(self.judged)
+        self.best_weights = _copy_of_weights(self.validated)
 
     def fit(self, on_epoch: Callable[[Progress], None] | None, save_checkpoint: Callable[[Trainer], None]) -> None:
         """Train to the end, and leave the best weights in the network."""
@@ -75,79 +75,80 @@ class Trainer:
     def seconds_per_step(self) -> float:
         """The median step, leaving out the first epoch, which compiles kernels and claims memory."""
         epochs = self.history[1:] or self.history
-        return statistics.median(row["seconds"] for row in epochs) / self.examples.steps_per_epoch
+        return statistics.median(row["seconds"] for row in epochs) / self.batches.steps_per_epoch
 
     def _is_finished(self) -> bool:
         done, patience = len(self.history), self.settings.patience
-        return done >= self.settings.epochs or (0 < patience <= done - self.best_epoch and self.best_epoch > 0)
+        has_lost_patience = patience > 0 and self.best_epoch > 0 and done - self.best_epoch >= patience
+        return done >= self.settings.epochs or has_lost_patience
 
     def _run_epoch(self, epoch: int) -> None:
-        started, steps = time.perf_counter(), self.examples.steps_per_epoch
+        started, steps = time.perf_counter(), self.batches.steps_per_epoch
         loss = float(sum(self._step((epoch - 1) * steps + step + 1) for step in range(steps))) / steps
         row = {"epoch": epoch, "loss": loss, "seconds": time.perf_counter() - started}
         if not math.isfinite(loss):
-            causes = ["Check the features for huge values."] * (epoch == 1)
-            causes += [f"Set lr below {self.settings.lr:g}."] * (epoch * steps > 1)
-            cause = " ".join(causes)
+            cause = f"Set lr below {self.settings.lr:g}." if epoch * steps > 1 else ""
+            if epoch == 1:
+                cause = f"Check the features for huge values. {cause}".strip()
             raise DivergedError(f"Training diverged: the loss is {loss} in epoch {epoch}. {cause}")
         self.history.append(row)
         is_due = epoch % self.settings.validate_every == 0 or epoch == self.settings.epochs
-        if is_due and self.examples.validation:
-            row |= self._validate(self.examples.validation)
+        if is_due and self.batches.has_validation:
+            row |= self._validate()
         if is_due and (not self.best_epoch or self._rank(row) > self._rank(self.history[self.best_epoch - 1])):
-            self.best_epoch, self.best_weights = epoch, _copy_of_weights(self.judged)
+            self.best_epoch, self.best_weights = epoch, _copy_of_weights(self.validated)
 
     def _rank(self, row: Mapping[str, float]) -> tuple[float, ...]:
         """By validation score, then by validation loss. With no validation items, the latest is best."""
-        if not self.examples.validation:
+        if not self.batches.has_validation:
             return (row["epoch"],)
         return row[f"valid_{self.task.selection}"], -row["valid_loss"]
 
     def _step(self, step: int) -> Tensor:
-        """Step along the gradient of the mean loss over all shares, as if they were one batch."""
+        """Step along the gradient of the mean loss over all shards, as if they were one batch."""
         self.network.train()
-        shares, total_loss, total_weight = self.examples.shares, torch.zeros((), device=self.device), 0.0
-        for share in self.team.part_of(range(shares)):
-            with seeded(self.settings.seed, step * shares + share, self.device):
-                question = self.examples.draw(step, share)
-                if len(question.targets):
-                    weight = self.task.loss_weight(question.targets) if shares > 1 else 1
-                    loss = self._loss(question) * weight
+        shards, total_loss, total_weight = self.batches.shards, torch.zeros((), device=self.device), 0.0
+        for shard in self.group.part_of(range(shards)):
+            with seeded(self.settings.seed, step * shards + shard, self.device):
+                example = self.batches.draw(step, shard)
+                if len(example.targets):
+                    weight = self.task.loss_weight(example.targets) if shards > 1 else 1
+                    loss = self._loss(example) * weight
                     loss.backward()
                     total_loss, total_weight = total_loss + loss.detach(), total_weight + weight
-        if shares > 1:
-            total_loss = self.team.average(self.network, total_loss, total_weight)
+        if shards > 1:
+            total_loss = self.group.average(self.network, total_loss, total_weight)
         self.optimizer.step(self._learning_rate(step))
         if self.settings.averaging:
             self._average(step)
         return total_loss
 
-    def _loss(self, question: Question) -> Tensor:
+    def _loss(self, example: Example) -> Tensor:
         with self._autocast():
-            outputs, own_loss = question.ask(self.network)
-        loss = self.task.loss(outputs.float(), question.targets)
+            outputs, own_loss = example.run(self.network)
+        loss = self.task.loss(outputs.float(), example.targets)
         return loss if own_loss is None else loss + own_loss
 
     def _learning_rate(self, step: int) -> float:
         if self.settings.schedule == "constant":
             return self.settings.lr
-        steps = self.settings.epochs * self.examples.steps_per_epoch
+        steps = self.settings.epochs * self.batches.steps_per_epoch
         warm_up = min(1.0, step / (_WARM_UP_SHARE * steps))
         return self.settings.lr * warm_up * (1 + math.cos(math.pi * (step - 1) / steps)) / 2
 
     @torch.no_grad()
     def _average(self, step: int) -> None:
         decay = min(self.settings.averaging, (step - 1) / (step + 3))  # forget the initial weights quickly
-        for mean, weight in zip(self.judged.parameters(), self.network.parameters(), strict=True):
+        for mean, weight in zip(self.validated.parameters(), self.network.parameters(), strict=True):
             mean.lerp_(weight, 1 - decay)
-        for copied, buffer in zip(self.judged.buffers(), self.network.buffers(), strict=True):
+        for copied, buffer in zip(self.validated.buffers(), self.network.buffers(), strict=True):
             copied.copy_(buffer)
 
     @torch.no_grad()
-    def _validate(self, question: Question) -> dict[str, float]:
-        self.judged.eval()
+    def _validate(self) -> dict[str, float]:
         with self._autocast():
-            outputs, targets = question.ask(self.judged)[0].float(), question.targets
+            outputs, targets = self.batches.validate(self.validated.eval())
+        outputs = outputs.float()
         scores = {
             "loss": float(self.task.loss(outputs, targets).nan_to_num()),
             **self.task.metrics(outputs, targets),
@@ -162,15 +163,8 @@ class Trainer:
         recent = reversed(self.history[-self.settings.validate_every :])
         score = next((row[key] for row in recent if key in row), None)
         best = self.history[self.best_epoch - 1].get(key) if self.best_epoch else None
-        return Progress(
-            len(self.history),
-            self.settings.epochs,
-            last["loss"],
-            self.task.selection,
-            score,
-            best,
-            self.best_epoch,
-        )
+        epoch, metric = len(self.history), self.task.selection
+        return Progress(epoch, self.settings.epochs, last["loss"], metric, score, best, self.best_epoch)
 
     def state(self) -> dict[str, Any]:
         """All that is needed to carry on: JSON data with tensors among its values."""
@@ -178,20 +172,17 @@ class Trainer:
             "history": self.history,
             "best_epoch": self.best_epoch,
             "weights": self.network.state_dict(),
-            "average": self.judged.state_dict() if self.settings.averaging else None,
+            "average": self.validated.state_dict() if self.settings.averaging else None,
             "best_weights": self.best_weights,
             "moments": self.optimizer.moments,
         }
 
     def restore(self, state: Mapping[str, Any]) -> None:
-        self.history, self.best_epoch, self.best_weights = (
-            state["history"],
-            state["best_epoch"],
-            state["best_weights"],
-        )
+        self.history, self.best_epoch = state["history"], state["best_epoch"]
+        self.best_weights = state["best_weights"]
         self.network.load_state_dict(state["weights"])
         if state["average"]:
-            self.judged.load_state_dict(state["average"])
+            self.validated.load_state_dict(state["average"])
         self.optimizer.restore(state["moments"])
 
 

@@ -1,1 +1,0 @@
-"""Many runs at once: tuning and comparing."""

@@ -1,0 +1,107 @@
+"""All that lies between a store and a task's outputs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
+import numpy as np
+import torch
+
+from .._base.errors import PluginError
+from .._base.plugins import find
+from .._data.splits import Split
+from .._data.store import IncidenceStore
+from .._data.table import LEVELS, TRAIN, Categorical
+from .._data.transform import FitContext, Lookups
+from .._nn.batch import Batch
+from .._nn.model import Model, Schema
+from .._nn.network import Network
+from .._nn.seeding import seeded
+from .._nn.step_transform import StepTransform
+from .._tasks.query import RunData
+from .._tasks.task import Task, defines, target_lookup
+from .settings import Settings
+from .transforms import Transforms
+
+
+@attrs.frozen(eq=False)
+class Fitted:
+    """Settings, a fitted task, fitted transforms, and a network with the schema that it was built for."""
+
+    settings: Settings
+    task: Task
+    transforms: Transforms
+    schema: Schema
+    network: Network
+
+    @classmethod
+    def fit(cls, settings: Settings, store: IncidenceStore, split: Split) -> tuple[Fitted, Lookups]:
+        """With a network that is not trained yet. The lookups are the store's, which may have taken long to make."""
+        task, transforms = settings.new_task(), Transforms.of(settings)
+        labels = task.labels(store)
+        task.fit(Categorical(labels.codes[split == TRAIN], labels.categories))
+        for transform in transforms.static.values():
+            transform.fit(store, FitContext(task.level, split, settings.training.seed))
+        lookups = transforms.lookups(store)
+        batch = Batch.miniature(store, lookups)
+        targets = target_lookup(task, store)(np.arange(batch.counts[task.level]))
+        batch = transforms.with_labels(batch, task, targets, torch.zeros(len(targets), dtype=torch.bool))
+        widths = {level: x.shape[1] for level, x in batch.features.items()}
+        schema = Schema(features=widths, level=task.read_level, counts={level: store.count(level) for level in LEVELS})
+        return cls._built(settings, task, transforms, schema), lookups
+
+    @classmethod
+    def restore(cls, settings: Settings, state: Mapping[str, Any]) -> Fitted:
+        """From a saved `state`, with the same first weights as `fit` drew."""
+        task, transforms = settings.new_task(), Transforms.of(settings)
+        task.state = state["task"]
+        for name, transform in transforms.static.items():
+            transform.state = state["transforms"][name]
+        return cls._built(settings, task, transforms, Schema(**state["schema"]))
+
+    @classmethod
+    def _built(cls, settings: Settings, task: Task, transforms: Transforms, schema: Schema) -> Fitted:
+        chosen = settings.training
+        with seeded(chosen.seed, 0):
+            model = find("models", chosen.model)(schema, settings.model)
+            if not isinstance(model, Model):
+                raise PluginError(f"The model {chosen.model!r} must be a subclass of hedgerow.Model.")
+            name = model.default_readout(schema.level) if chosen.readout == "auto" else chosen.readout
+            readout = find("readouts", name)(schema, model, **settings.options.get("readout", {}))
+            network = task.network(model, schema, readout)
+        return cls(settings.with_training(readout=name), task, transforms, schema, network)
+
+    def state(self) -> dict[str, Any]:
+        """What `fit` learned: JSON data, with arrays as the values of transforms' states."""
+        states = {name: dict(transform.state) for name, transform in self.transforms.static.items()}
+        return {"schema": attrs.asdict(self.schema), "task": self.task.state, "transforms": states}
+
+    def with_training(self, **changes: Any) -> Fitted:
+        return attrs.evolve(self, settings=self.settings.with_training(**changes))
+
+    def data(self, store: IncidenceStore, split: Split) -> RunData:
+        return RunData(store, split, self.settings.training, shows_labels=bool(self.transforms.per_step))
+
+    def obstacle_to_sampling(self) -> str | None:
+        """Why it needs the whole hypergraph at once, if it does."""
+        chosen, model = self.settings.training, self.network.model
+        if defines(self.task, "examples"):
+            return f"the task {chosen.task!r} asks about the whole structure in every step"
+        if model.hops is None or not model.steps():
+            return f"the model {chosen.model!r} needs the whole hypergraph at once, by design or for a setting"
+        if _overrides(model, "forward", since="steps"):
+            return f"the model {chosen.model!r} has its own `forward`, but inherits its `steps`"
+        if self.network.readout.hops is None or _overrides(self.network.readout, "forward", since="hops"):
+            return f"the readout {chosen.readout!r} does not declare its `hops`"
+        for name, transform in self.transforms.per_step.items():
+            if type(transform).lookups is StepTransform.lookups:
+                return f"the transform {name!r} has no `lookups`"
+        return None
+
+
+def _overrides(thing: object, method: str, *, since: str) -> bool:
+    """Whether a subclass replaced the method after `since` was declared, which then may no longer be true of it."""
+    nearest = next(vars(owner) for owner in (thing, *type(thing).__mro__) if vars(owner).keys() & {method, since})
+    return since not in nearest

@@ -1,0 +1,85 @@
+"""A run's transforms, and the features that they make together."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import partial
+
+import attrs
+import numpy as np
+import torch
+from torch import Tensor
+
+from .._base.errors import PluginError
+from .._base.plugins import find
+from .._data.store import IncidenceStore
+from .._data.table import LEVELS, Indices, Level, Mask, Matrix
+from .._data.transform import Lookup, Lookups, Transform
+from .._nn.batch import Batch
+from .._nn.step_transform import StepTransform, TensorLookup
+from .._tasks.task import Task, target_lookup
+from .settings import Settings
+
+
+@attrs.frozen(eq=False)
+class Transforms:
+    """By name: those that work before training, and those that work in every step on the labels that it shows."""
+
+    static: Mapping[str, Transform]
+    per_step: Mapping[str, StepTransform]
+
+    @classmethod
+    def of(cls, settings: Settings) -> Transforms:
+        made = {name: find("transforms", name)(**settings.options[name]) for name in settings.training.transforms}
+        per_step = {name: transform for name, transform in made.items() if isinstance(transform, StepTransform)}
+        return cls({name: transform for name, transform in made.items() if name not in per_step}, per_step)
+
+    def lookups(self, store: IncidenceStore) -> Lookups:
+        """For each level, a function from some rows to their ready features and the transforms', side by side."""
+        parts = {level: [x.__getitem__] if (x := store.table(level).features) is not None else [] for level in LEVELS}
+        for name, transform in self.static.items():
+            try:
+                made = transform.lookups(store)
+            except PluginError as error:
+                raise PluginError(f"The transform {name!r} is at fault. {error}") from error
+            for level, look_up in made.items():
+                parts[level].append(look_up)
+        joined = {level: partial(_side_by_side, of_level) for level, of_level in parts.items() if of_level}
+        return {level: look_up for level, look_up in joined.items() if look_up(np.zeros(0, np.int64)).shape[1]}
+
+    def with_labels(self, batch: Batch, task: Task, targets: Tensor, shown: Tensor) -> Batch:
+        """A whole store's batch, with the labels of the `shown` items as inputs."""
+        extended = batch
+        for transform in self.per_step.values():
+            extended = extended.with_columns(transform.features(batch, task.level, *_known(task, targets, shown)))
+        return extended
+
+    def label_lookups(self, store: IncidenceStore, task: Task, shown: Mask) -> Mapping[Level, TensorLookup]:
+        """Functions from some rows to the columns that `with_labels` would add for them."""
+        targets, parts = target_lookup(task, store), defaultdict[Level, list[TensorLookup]](list)
+
+        def known(items: Indices) -> tuple[Tensor, Tensor]:
+            return _known(task, targets(items), torch.from_numpy(shown[items]))
+
+        def side_by_side(level: Level, rows: Indices) -> Tensor:
+            return torch.cat([look_up(rows) for look_up in parts[level]], 1)
+
+        for transform in self.per_step.values():
+            for level, look_up in transform.lookups(store, task.level, known).items():
+                parts[level].append(look_up)
+        return {level: partial(side_by_side, level) for level in parts}
+
+
+def _known(task: Task, targets: Tensor, shown: Tensor) -> tuple[Tensor, Tensor]:
+    """This is the only way in for a label."""
+    return task.as_inputs(targets).where(shown[:, None], 0), shown[:, None].float()
+
+
+def _side_by_side(lookups: list[Lookup], rows: Indices) -> Matrix:
+    parts = [look_up(rows) for look_up in lookups]
+    if all(isinstance(part, np.ndarray) for part in parts):
+        return np.hstack(parts, dtype=np.float32)
+    from scipy import sparse
+
+    return sparse.hstack([sparse.csr_array(part) for part in parts], format="csr", dtype=np.float32)

@@ -1,0 +1,1 @@
+"""Matplotlib figures. `hedgerow.figures` is their public home."""

@@ -1,1 +1,0 @@
-"""The published experiments, and running them again."""

@@ -1,1 +1,0 @@
-"""A run's report, and the data behind its figures."""
