@@ -30,8 +30,8 @@ from .edge_dependent.hnn import HNN as HNN
 from .edge_dependent.whatsnet import HST as HST
 from .edge_dependent.whatsnet import WHATsNet as WHATsNet
 from .edge_dependent.whatsnet import WHATsNetSettings as WHATsNetSettings
-from .hmp import HMP as HMP
-from .hmp import HMPSettings as HMPSettings
+from .hmp.model import HMP as HMP
+from .hmp.settings import HMPSettings as HMPSettings
 from .hypergt import HyperGT as HyperGT
 from .hypergt import HyperGTSettings as HyperGTSettings
 from .mlp import MLP as MLP

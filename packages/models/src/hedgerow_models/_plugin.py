@@ -8,7 +8,7 @@ def hedgerow_models() -> hedgerow.Factories:
     from . import edge_dependent
     from .allset import AllDeepSets, AllSetTransformer
     from .comparison import catalogue
-    from .hmp import HMP
+    from .hmp.model import HMP
     from .hypergt import HyperGT
     from .mlp import MLP
 

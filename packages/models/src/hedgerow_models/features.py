@@ -14,6 +14,11 @@ def node_width(schema: Schema, model: str) -> int:
     return schema.features["node"]
 
 
+def incidence_features(batch: Batch) -> Tensor:
+    """Dense, with zeros for the virtual incidences."""
+    return F.pad(batch.dense("incidence"), (0, 0, 0, len(batch.by_node.index) - batch.counts["incidence"]))
+
+
 class CarriedFeatures(nn.Module):
     """Σ Lin(Drop(features)) over those `sources` that have features, as a row per real item of `target`.
 

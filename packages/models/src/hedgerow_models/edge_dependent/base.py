@@ -2,8 +2,7 @@
 
 import attrs
 import torch
-import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import nn
 
 from hedgerow import SIDES, Batch, Features, Level, Model, Schema, Virtual, at_least, rate
 
@@ -51,8 +50,3 @@ class EdgeDependentModel(Model):
             return batch.dense("node") + self.offsets
         rows = torch.tensor(batch.items["node"], dtype=torch.long, device=batch.device)
         return batch.dense("node") + self.offsets.index_select(0, rows)
-
-
-def positions(batch: Batch) -> Tensor:
-    """The incidence features, which take the place of WithinOrderPE, with zeros for self-loops."""
-    return F.pad(batch.dense("incidence"), (0, 0, 0, len(batch.by_node.index) - batch.counts["incidence"]))

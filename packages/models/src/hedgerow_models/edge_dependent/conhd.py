@@ -25,8 +25,8 @@ from hedgerow import (
     rate,
 )
 
-from ..features import CarriedFeatures
-from .base import CommonSettings, EdgeDependentModel, positions
+from ..features import CarriedFeatures, incidence_features
+from .base import CommonSettings, EdgeDependentModel
 from .scope import Scope, placed, taken
 
 
@@ -94,7 +94,7 @@ class CoNHD(EdgeDependentModel):
         scope, last = Scope.of(batch, side, self.level, later_layers), getattr(now, side)
         z = taken(2 * now.h - last if self.is_admm else now.h, scope.rows)
         if self.position:
-            z = z + self.position[side](taken(positions(batch), scope.rows))
+            z = z + self.position[side](taken(incidence_features(batch), scope.rows))
         z = self.second_block[side](self.first_block[side](z, scope.own), scope.own)
         result = placed(self.dropout(z), scope.rows, len(last))
         return now._replace(**{side: result + last - now.h if self.is_admm else result})

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from hedgerow import SIDES, Batch, Dropout, Features, Schema, States, Step, at_least, feature_linear
 from hedgerow_exchangers.isab import ISAB, MAB, InducedAttention
 
-from ..features import CarriedFeatures
-from .base import EdgeDependentModel, TwoStateSettings, positions
+from ..features import CarriedFeatures, incidence_features
+from .base import EdgeDependentModel, TwoStateSettings
 from .scope import Scope, placed, taken
 
 
@@ -38,7 +38,7 @@ class HalfLayer(nn.Module):
 
     def forward(self, x: Features, queries: Tensor, batch: Batch, scope: Scope) -> Tensor:
         """`queries` have been through `pool.query`."""
-        p = None if self.position is None else taken(positions(batch), scope.rows)
+        p = None if self.position is None else taken(incidence_features(batch), scope.rows)
 
         def members(weight: Tensor, bias: Tensor | None) -> Tensor:
             """The rows x + Lin(p) are only ever projected, so they are not formed, and x may be sparse."""

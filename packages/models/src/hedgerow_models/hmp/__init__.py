@@ -1,0 +1,1 @@
+"""HMP: hypergraph-native message passing, with one state for each incidence. Start at `model.py`."""
