@@ -87,9 +87,21 @@ def test_the_columns_of_a_table_do_not_count():
     assert regularisers(data, "node") == (0, 0.05, 0, 0)
 
 
-def test_the_features_that_a_datasets_protocol_makes_count_as_100_dense_columns():
-    data = hedgerow.Hypergraph(np.zeros(3_000, int), np.arange(3_000), metadata={"transforms": ["label-noise"]})
+@pytest.fixture
+def hundred_columns():
+    class HundredColumns(hedgerow.Transform):
+        node_width = 100
+
+    hedgerow.register("hundred", transforms={"hundred": HundredColumns})
+    yield "hundred"
+    hedgerow.unregister("hundred")
+
+
+def test_the_features_that_a_datasets_transforms_make_count_as_dense_columns(hundred_columns):
+    metadata = {"transforms": [hundred_columns, "sizes", "not installed"]}
+    data = hedgerow.Hypergraph(np.zeros(3_000, int), np.arange(3_000), metadata=metadata)
     assert regularisers(data, "node") == (0.15, 0.45, 0.9, 40)
+    assert hedgerow.find("presets", "hgnn:default")(data, "node")["transforms"] == ()
 
 
 @EVERY_LEVEL

@@ -5,40 +5,38 @@ import hedgerow
 
 @hedgerow.hookimpl
 def hedgerow_models() -> hedgerow.Factories:
-    from . import edge_dependent
-    from .allset import AllDeepSets, AllSetTransformer
-    from .comparison import catalogue
-    from .hmp.model import HMP
-    from .hypergt import HyperGT
-    from .mlp import MLP
+    import hedgerow_models as models
 
     return {
-        "hmp": HMP,
-        "hypergt": HyperGT,
-        "alldeepsets": AllDeepSets,
-        "allset-transformer": AllSetTransformer,
-        "mlp": MLP,
-        **catalogue.MODELS,
-        **edge_dependent.MODELS,
+        "hmp": models.HMP,
+        "hypergt": models.HyperGT,
+        "alldeepsets": models.AllDeepSets,
+        "allset-transformer": models.AllSetTransformer,
+        "mlp": models.MLP,
+        "hgnn": models.HGNN,
+        "hcha": models.HCHA,
+        "hnhn": models.HNHN,
+        "unigcnii": models.UniGCNII,
+        "ed-hnn": models.EDHNN,
+        "phenomnn": models.PhenomNN,
+        "hypergcn": models.HyperGCN,
+        "legcn": models.LEGCN,
+        "hypernd": models.HyperND,
+        "cegcn": models.CEGCN,
+        "cegat": models.CEGAT,
+        "han": models.HAN,
+        "conhd": models.CoNHD,
+        "whatsnet": models.WHATsNet,
+        "hst": models.HST,
+        "hat": models.HAT,
+        "hnn": models.HNN,
     }
 
 
 @hedgerow.hookimpl
 def hedgerow_presets() -> hedgerow.Factories:
-    from . import edge_dependent, family_presets, hmp_presets
-    from .comparison import presets
+    from .presets.default import DEFAULT, USUAL
+    from .presets.paper import PAPER
 
-    return {
-        "hmp:default": hmp_presets.default,
-        "hmp:paper": hmp_presets.paper,
-        "hypergt:default": family_presets.hypergt_default,
-        "hypergt:paper": family_presets.hypergt_paper,
-        "alldeepsets:default": family_presets.alldeepsets_default,
-        "alldeepsets:paper": family_presets.allset_paper,
-        "allset-transformer:default": family_presets.allset_default,
-        "allset-transformer:paper": family_presets.allset_paper,
-        "mlp:default": family_presets.mlp_default,
-        "mlp:paper": family_presets.mlp_paper,
-        **presets.PRESETS,
-        **edge_dependent.PRESETS,
-    }
+    defaults = {f"{model}:default": DEFAULT.get(model, USUAL) for model in PAPER}
+    return defaults | {f"{model}:paper": preset for model, preset in PAPER.items()}
