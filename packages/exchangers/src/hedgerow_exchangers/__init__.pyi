@@ -5,6 +5,8 @@ from .attention import Performer as Performer
 from .attention import Switch as Switch
 from .deepsets import DeepSets as DeepSets
 from .isab import ISAB as ISAB
+from .isab import MAB as MAB
+from .isab import InducedAttention as InducedAttention
 from .ops.backends import describe_path as describe_path
 from .residual import NormedExchanger as NormedExchanger
 from .residual import add_exchanged as add_exchanged

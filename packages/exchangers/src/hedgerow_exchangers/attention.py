@@ -18,9 +18,7 @@ class Attention(Exchanger):
 
     def __init__(self, width: int, heads: int = 1, dropout: float = 0.0) -> None:
         super().__init__()
-        if width % heads:
-            raise HedgerowError(f"The width {width} must be a multiple of the number of heads, {heads}.")
-        self.heads, self.head_width, self.dropout = heads, width // heads, dropout
+        self.heads, self.head_width, self.dropout = heads, functional.width_per_head(width, heads), dropout
         self.qkv = nn.Linear(width, 3 * width, bias=False)
         self.output = nn.Linear(width, width)
         self.register_buffer("projection", None)
@@ -53,9 +51,8 @@ class Performer(Attention):
         super().__init__(width, heads, dropout)
         if features is not None and features < 1:
             raise HedgerowError(f"Performer needs at least one random feature, not {features}.")
-        self.projection = functional.draw_projection(
-            features or functional.feature_count(self.head_width), self.head_width
-        )
+        features = features or functional.feature_count(self.head_width)
+        self.projection = functional.draw_projection(features, self.head_width)
         self.threshold = 0
 
 

@@ -1,6 +1,7 @@
 """Cutting a grouping into blocks of whole segments, small enough to stay in cache from LayerNorm to output."""
 
 import itertools
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -28,7 +29,7 @@ def blocks_of(segments: Segments, threshold: float, height: int, read: range | T
 def _cut(segments: Segments, threshold: float, height: int, read: range | Tensor | None) -> list[Block]:
     whole = arrange(segments, threshold, segments.holding(read))
     offsets, total = whole.offsets.cpu().numpy(), len(whole.order)
-    goals = np.linspace(0, total, -(-total // height) + 1)
+    goals = np.linspace(0, total, math.ceil(total / height) + 1)
     cuts = np.unique(np.searchsorted(offsets, goals, "right") - 1).tolist()
     in_place = torch.arange(np.diff(offsets[cuts]).max(initial=0), device=whole.order.device)
     blocks = []

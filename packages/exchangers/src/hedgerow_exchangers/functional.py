@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from hedgerow import Segments
+from hedgerow import HedgerowError, Segments
 
 from .ops.dropout import draw_seed
 from .ops.layout import layout_of
@@ -66,19 +66,25 @@ def packed(
     rows, _, heads, head_width = qkv.shape
     if key_bias is not None and (key_bias.shape != (rows, heads) or key_bias.device != qkv.device):
         raise ValueError(f"Expected key_bias as [{rows}, {heads}] on {qkv.device}.")
-    if threshold < math.inf and not (
-        projection is not None
-        and projection.numel()
-        and projection.shape[1:] == (head_width,)
-        and projection.device == qkv.device
-    ):
-        raise ValueError(f"Expected a projection as [features, {head_width}] on {qkv.device}.")
+    projection = _checked(projection, head_width, qkv.device) if threshold < math.inf else None
     if not 0 <= dropout < 1:
         raise ValueError(f"Expected dropout from 0 to below 1, not {dropout}.")
-    projection = projection.detach() if projection is not None and threshold < math.inf else None
     scale = head_width**-0.5 if scale is None else scale
     layout, seed = layout_of(segments, threshold), draw_seed(dropout, qkv.device)
     return Attended(*attend(Problem(qkv, key_bias, projection, layout, scale, dropout, seed)))
+
+
+def _checked(omega: Tensor | None, head_width: int, device: torch.device) -> Tensor:
+    if omega is None or not omega.numel() or omega.shape[1:] != (head_width,) or omega.device != device:
+        raise ValueError(f"Expected a projection as [features, {head_width}] on {device}.")
+    return omega.detach()
+
+
+def width_per_head(width: int, heads: int) -> int:
+    """D, for heads that divide a width between them."""
+    if width % heads:
+        raise HedgerowError(f"The width {width} must be a multiple of the number of heads, {heads}.")
+    return width // heads
 
 
 def feature_count(head_width: int) -> int:

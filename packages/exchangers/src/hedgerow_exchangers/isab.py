@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from hedgerow import Exchanger, HedgerowError, Segments
 
+from .functional import width_per_head
 from .ops.points import pool, score, spread
 
 # Rows, given as what an affine map makes of them: `(weight, bias)` to `F.linear(rows, weight, bias)`.
@@ -23,9 +24,7 @@ class MAB(nn.Module):
 
     def __init__(self, query_width: int, set_width: int, width: int, heads: int) -> None:
         super().__init__()
-        if width % heads:
-            raise HedgerowError(f"The width {width} must be a multiple of the number of heads, {heads}.")
-        self.by_head, self.scale = (heads, width // heads), width**-0.5
+        self.by_head, self.scale = (heads, width_per_head(width, heads)), width**-0.5
         self.query, self.output = nn.Linear(query_width, width), nn.Linear(width, width)
         self.key, self.value = nn.Linear(set_width, width, bias=False), nn.Linear(set_width, width)
 

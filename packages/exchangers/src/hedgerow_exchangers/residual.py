@@ -28,7 +28,7 @@ class NormedExchanger(nn.Module):
 
     @property
     def can_fuse(self) -> bool:
-        """A subclass may have changed `forward`, so only the built-in types count."""
+        """Whether `add_exchanged` has a fused block for it. A subclass may have changed `forward`, so it has none."""
         return type(self.exchanger) in (Attention, Performer, Switch)
 
 
@@ -56,7 +56,8 @@ def add_exchanged(
         read: If given, only these rows of the result need be right.
         recompute: Redo the work in the backward pass instead of storing it.
     """
-    dtype, fused = compute_dtype(x), list[Any]()
+    dtype = compute_dtype(x)
+    fused: list[Any] = []
     has_kernels = backends.has_kernels(x.device, dtype) and not torch.compiler.is_compiling()
     for branch, segments in branches:
         assert isinstance(branch, NormedExchanger)
@@ -65,8 +66,9 @@ def add_exchanged(
             raise ValueError(
                 f"Expected [{len(segments.index)}, {len(weight)}] rows, not {x.shape} and {residual.shape}."
             )
-        is_plain = x.dtype == weight.dtype == torch.float32 and x.device == weight.device == segments.index.device
-        if has_kernels and is_plain and branch.can_fuse:
+        is_float32 = x.dtype == torch.float32 and weight.dtype == torch.float32
+        is_on_one_device = weight.device == x.device and segments.index.device == x.device
+        if has_kernels and is_float32 and is_on_one_device and branch.can_fuse:
             fused.append((branch.norm, branch.exchanger, segments))
         elif recompute:
             residual = residual + checkpoint(branch, x, segments, use_reentrant=False)

@@ -1,6 +1,6 @@
 """Attention over one segment that holds every row, as large matrix products.
 
-The ragged kernels share out many small segments. Here there is a single huge one, and its output may be the
+The ragged kernels are for many small segments. Here there is a single huge one, and its output may be the
 mean over several samples of a key bias, which all reuse one set of scores or features.
 Queries, keys and values are `[rows, heads, width]`, and `key_noise` is `[samples, heads, rows]`.
 The log-normaliser is always the one without noise.
@@ -12,6 +12,8 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
+
+from hedgerow import at_least_float32, chunks
 
 from .functional import Attended
 from .residual import compute_dtype
@@ -25,7 +27,7 @@ def attention(q: Tensor, k: Tensor, v: Tensor, *, scale: float, key_noise: Tenso
     q, k, v = (x.transpose(0, 1) for x in (scale * q, k, v))
 
     def attend(queries: Tensor) -> tuple[Tensor, Tensor]:
-        scores = _widened(queries @ k.mT)
+        scores = at_least_float32(queries @ k.mT)
         weights = scores.softmax(-1) if key_noise is None else (scores + key_noise[:, :, None]).softmax(-1).mean(0)
         return weights.to(v.dtype) @ v, scores.logsumexp(-1)
 
@@ -43,8 +45,8 @@ def random_features(q: Tensor, k: Tensor, projection: Tensor, *, scale: float, f
     """
 
     def phi(x: Tensor, among: tuple[int, ...]) -> Tensor:
-        projected = _widened(x @ (scale**0.5 * projection).T)
-        half_square = scale / 2 * _widened(x.square().sum(-1, keepdim=True))
+        projected = at_least_float32(x @ (scale**0.5 * projection).T)
+        half_square = scale / 2 * at_least_float32(x.square().sum(-1, keepdim=True))
         return (projected - (half_square + projected.amax(among, keepdim=True))).exp() + floor
 
     return phi(q, (2,)), phi(k, (0, 2))
@@ -62,9 +64,9 @@ def linear_attention(phi_q: Tensor, phi_k: Tensor, v: Tensor, *, key_noise: Tens
             # With the rows last, the products below run along the long axis.
             queries, keys = (phi.permute(1, 2, 0).contiguous() for phi in (phi_q, phi_k))
             g = key_noise.softmax(-1).transpose(0, 1)
-            shares = (len(key_noise) * (g @ keys.mT) @ queries).reciprocal()
+            inverse_sums = (len(key_noise) * (g @ keys.mT) @ queries).reciprocal()
             summaries = _Summarise.apply(g.to(dtype), keys.to(dtype), v.to(dtype))  # type: ignore[no-untyped-call]
-            out = _Spread.apply(shares.to(dtype), queries.to(dtype), summaries)  # type: ignore[no-untyped-call]
+            out = _Spread.apply(inverse_sums.to(dtype), queries.to(dtype), summaries)  # type: ignore[no-untyped-call]
     return Attended(out.transpose(0, 1), normaliser.log())
 
 
@@ -126,13 +128,8 @@ def _outer(a: Tensor, b: Tensor) -> Tensor:
 
 def _blocks(a: Tensor, b: Tensor) -> Iterator[slice]:
     heads, samples, rows = a.shape
-    height = _block_height(a, heads * samples * b.shape[1])
-    return (slice(start, start + height) for start in range(0, rows, height))
+    return chunks(rows, _block_height(a, heads * samples * b.shape[1]))
 
 
 def _block_height(x: Tensor, elements_per_row: int) -> int:
     return max(1, (_CPU_BLOCK if x.is_cpu else _GPU_BLOCK) // elements_per_row)
-
-
-def _widened(x: Tensor) -> Tensor:
-    return x.to(torch.promote_types(x.dtype, torch.float32))

@@ -10,8 +10,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from hedgerow import Dropout, ExchangerChoice, Features, HedgerowError, Segments, feature_linear
-from hedgerow_exchangers import NormedExchanger, add_exchanged, compute_dtype
+from hedgerow import Dropout, ExchangerChoice, Features, Segments, feature_linear
+from hedgerow_exchangers import NormedExchanger, add_exchanged, compute_dtype, functional
 
 from .features import NormedLinear
 
@@ -65,13 +65,12 @@ class AttentionPooling(nn.Module):
         self, in_width: int, width: int, heads: int, dropout: float, exchanger: ExchangerChoice | None
     ) -> None:
         super().__init__()
-        if width % heads:
-            raise HedgerowError(f"The width {width} must be a multiple of the number of heads, {heads}.")
         self.heads = heads
+        head_width = functional.width_per_head(width, heads)
         self.key, self.value = nn.Linear(in_width, width), nn.Linear(in_width, width)
         for linear in (self.key, self.value):
             nn.init.xavier_uniform_(linear.weight)
-        bound = math.sqrt(6 / (width + width / heads))
+        bound = math.sqrt(6 / (width + head_width))
         self.seed = nn.Parameter(torch.empty(width).uniform_(-bound, bound))
         self.pool = Pooling(width, heads, dropout, exchanger)
         self.norm1, self.norm2 = nn.LayerNorm(width), nn.LayerNorm(width)

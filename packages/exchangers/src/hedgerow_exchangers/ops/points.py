@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from hedgerow import Segments
+from hedgerow import Segments, at_least_float32
 
 from . import backends
 
@@ -56,7 +56,7 @@ class _Product(torch.autograd.Function):
 
 def _reference(segments: Segments, weights: Any, rows: Any, points: Any) -> Tensor:
     if weights is None:
-        wide = rows.to(torch.promote_types(rows.dtype, torch.float32))
+        wide = at_least_float32(rows)
         return torch.stack([(wide * segments.broadcast(point)).sum(2) for point in points.unbind(1)], 1)
     by_point = weights[..., None].unbind(1)
     if points is None:

@@ -5,6 +5,8 @@ import math
 import torch
 from torch import Tensor
 
+from hedgerow import at_least_float32
+
 from .dropout import keep_mask
 from .problem import Problem
 
@@ -33,7 +35,7 @@ def forward(problem: Problem) -> tuple[Tensor, Tensor]:
     """The output `[rows, heads, head_width]` in qkv's dtype, and the log-normaliser `[rows, heads]`."""
     qkv, key_bias, projection, layout, scale, rate, seed = problem
     rows, _, heads, head_width = qkv.shape
-    wide = qkv.to(torch.promote_types(qkv.dtype, torch.float32))
+    wide = at_least_float32(qkv)
     bias = wide.new_zeros(rows, heads) if key_bias is None else key_bias.to(wide.dtype)
 
     # Segments of one size lie side by side, so they make a dense batch with no padding.

@@ -8,13 +8,14 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from hedgerow import Batch, Dropout, HedgerowError, Segments, at_least
+from hedgerow_exchangers import functional
 
 from .settings import StackSettings
 
 
 @attrs.frozen(kw_only=True)
 class AttentionSettings(StackSettings):
-    """The `heads` share the `width`. Data whose Σ|e|² exceeds `max_pairs` is refused."""
+    """The settings of CEGAT. The `heads` divide the `width`. Data whose Σ|e|² exceeds `max_pairs` is refused."""
 
     heads: int = at_least(1, default=4)
     max_pairs: int = at_least(1, default=20_000_000)
@@ -55,9 +56,7 @@ class GraphAttention(nn.Module):
 
     def __init__(self, width: int, heads: int, dropout: float = 0.0) -> None:
         super().__init__()
-        if width % heads:
-            raise HedgerowError(f"The width {width} must be a multiple of the number of heads, {heads}.")
-        self.source = nn.Parameter(nn.init.xavier_uniform_(torch.empty(heads, width // heads)))
+        self.source = nn.Parameter(nn.init.xavier_uniform_(torch.empty(heads, functional.width_per_head(width, heads))))
         self.target = nn.Parameter(nn.init.xavier_uniform_(torch.empty_like(self.source)))
         self.dropout = Dropout(dropout)
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 import torch
 from torch import Tensor
 
-from hedgerow import Batch, Segments
+from hedgerow import Batch, Segments, at_least_float32
 
 T = TypeVar("T")
 
@@ -64,7 +64,7 @@ class Adjacency:
         return Adjacency(self.own + other.own, *self.cliques, *other.cliques)
 
     def __matmul__(self, x: Tensor) -> Tensor:
-        x = x.to(torch.promote_types(x.dtype, torch.float32))  # `own` may cancel most of the rest
+        x = at_least_float32(x)  # `own` may cancel most of the rest
         (senders, sent_to, sends), (receivers, received_from, receives) = self._factors
         through_groups = receivers.gather_sum(sent_to.gather_sum(x, senders, sends), received_from, receives)
         return through_groups.addcmul_(self.own.to(x.dtype)[:, None], x)
@@ -110,6 +110,6 @@ def cached_for(batch: Batch, key: Hashable, inputs: Sequence[Tensor], compute: C
     stamp = [(id(x), 0 if x.is_inference() else x._version) for x in inputs]
     if slot.get("stamp") != stamp:
         with torch.inference_mode(False):
-            slot.update(result=compute(), stamp=stamp, inputs=inputs)  # held, so that their ids are not reused
+            slot.update(result=compute(), stamp=stamp, inputs=inputs)  # kept, so that their ids are not reused
     result: T = slot["result"]
     return result

@@ -75,8 +75,8 @@ class HNN(EdgeDependentModel):
         nodes, hyperedges = batch.by_node, batch.by_hyperedge
         first, *others = self.layers
         features = self.node_features(batch)
-        shares = feature_linear(features, first.get_parameter("from_y"))
-        projected = hyperedges.gather_sum(shares * _inverse_sizes(nodes, shares), nodes)
+        per_node = feature_linear(features, first.get_parameter("from_y"))
+        projected = hyperedges.gather_sum(per_node * _inverse_sizes(nodes, per_node), nodes)
         states: States = self.recomputable(
             first, features, self.other_features(batch, onto=projected), nodes, hyperedges
         )
@@ -87,4 +87,5 @@ class HNN(EdgeDependentModel):
 
 
 def _inverse_sizes(segments: Segments, like: Tensor) -> Tensor:
-    return segments.sizes.clamp(min=1).to(torch.promote_types(like.dtype, torch.float32)).reciprocal().to(like)[:, None]
+    sizes = segments.sizes.clamp(min=1).to(torch.promote_types(like.dtype, torch.float32))
+    return sizes.reciprocal().to(like)[:, None]

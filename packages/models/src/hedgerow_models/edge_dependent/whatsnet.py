@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from hedgerow import SIDES, Batch, Dropout, Features, Schema, States, Step, at_least, feature_linear
-from hedgerow_exchangers.isab import ISAB, MAB, InducedAttention
+from hedgerow_exchangers import ISAB, MAB, InducedAttention
 
 from ..features import CarriedFeatures, incidence_features
 from .base import EdgeDependentModel, TwoStateSettings

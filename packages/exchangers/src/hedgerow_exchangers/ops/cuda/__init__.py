@@ -24,10 +24,8 @@ def forward(problem: Problem) -> tuple[Tensor, Tensor]:
     problem = _with_float32_bias(problem)
     qkv, exact_rows = problem.qkv, problem.layout.exact_rows
     rows, _, heads, head_width = qkv.shape
-    out, log_normaliser = (
-        qkv.new_empty(rows, heads, head_width),
-        qkv.new_empty(rows, heads, dtype=torch.float32),
-    )
+    out = qkv.new_empty(rows, heads, head_width)
+    log_normaliser = qkv.new_empty(rows, heads, dtype=torch.float32)
     with torch.cuda.device(qkv.get_device()):
         if exact_rows > 0:
             full.forward(problem, out, log_normaliser)
