@@ -1,6 +1,6 @@
-from .allset import AllDeepSets as AllDeepSets
-from .allset import AllSetSettings as AllSetSettings
-from .allset import AllSetTransformer as AllSetTransformer
+from .allset.model import AllDeepSets as AllDeepSets
+from .allset.model import AllSetTransformer as AllSetTransformer
+from .allset.settings import AllSetSettings as AllSetSettings
 from .comparison.cegat import CEGAT as CEGAT
 from .comparison.ed_hnn import EDHNN as EDHNN
 from .comparison.ed_hnn import EDHNNSettings as EDHNNSettings
@@ -32,7 +32,7 @@ from .edge_dependent.whatsnet import WHATsNet as WHATsNet
 from .edge_dependent.whatsnet import WHATsNetSettings as WHATsNetSettings
 from .hmp.model import HMP as HMP
 from .hmp.settings import HMPSettings as HMPSettings
-from .hypergt import HyperGT as HyperGT
-from .hypergt import HyperGTSettings as HyperGTSettings
+from .hypergt.model import HyperGT as HyperGT
+from .hypergt.settings import HyperGTSettings as HyperGTSettings
 from .mlp import MLP as MLP
 from .mlp import MLPSettings as MLPSettings

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from hedgerow import SIDES, Batch, Features, Level, Model, Schema, States, Step, Virtual
 
+from ..alternation import alternating_steps, half_layers_for
 from ..features import CarriedFeatures, node_width
 from .settings import StackSettings
 
@@ -29,8 +30,7 @@ class Alternating(Model):
     def __init__(self, schema: Schema, settings: StackSettings) -> None:
         super().__init__()
         self.width, self.in_width = settings.width, node_width(schema, type(self).__name__)
-        self.hops = 2 * settings.layers - (schema.level == "hyperedge")
-        self.levels = ("hyperedge",) if schema.level == "hyperedge" else SIDES
+        self.hops, self.levels = half_layers_for(schema.level, settings.layers)
         carried = partial(CarriedFeatures, schema, width=settings.width, dropout=settings.input_dropout)
         self.onto_hyperedges = carried(_BESIDES_NODES, "hyperedge")
         self.onto_nodes = carried(("incidence",) if self.hops > 1 else (), "node")
@@ -56,7 +56,7 @@ class Alternating(Model):
 
     def steps(self) -> list[Step]:
         first = Step("node", lambda _, batch: States(node=torch.cat(self.start(batch.features["node"]), 1)))
-        return [first, *(Step(SIDES[(hop + 1) % 2], partial(self._step, hop)) for hop in range(self.hops))]
+        return [first, *alternating_steps(self._step, self.hops)]
 
     def _step(self, hop: int, states: States, batch: Batch) -> States:
         assert states.node is not None

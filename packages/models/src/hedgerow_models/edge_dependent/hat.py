@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from hedgerow import Batch, Dropout, FeatureLinear, Schema, Segments, States, Step, at_least
 
+from ..alternation import half_layers_for
 from ..features import CarriedFeatures
 from .base import EdgeDependentModel, TwoStateSettings
 
@@ -50,13 +51,12 @@ class HAT(EdgeDependentModel):
     def __init__(self, schema: Schema, settings: HATSettings | None = None) -> None:
         settings = settings or HATSettings()
         super().__init__(schema, settings)
-        ends_early, widths = schema.level == "hyperedge", settings.widths()
-        self.levels = ("hyperedge",) if ends_early else self.levels
-        self.hops = 2 * settings.layers - ends_early
+        widths = settings.widths()
+        self.hops, self.levels = half_layers_for(schema.level, settings.layers)
         self.encode = nn.ModuleList(map(FeatureLinear, [self.feature_width, *widths], widths))
         attend = partial(Attend, key_width=settings.key_width)
         self.to_hyperedges = nn.ModuleList(map(attend, [self.width, *widths], widths))
-        self.to_nodes = nn.ModuleList(attend(width, width) for width in widths[: len(widths) - ends_early])
+        self.to_nodes = nn.ModuleList(attend(width, width) for width in widths[: self.hops // 2])
         self.other_features = CarriedFeatures(schema, ("hyperedge", "incidence"), "hyperedge", widths[0], 0.0)
         self.dropout = Dropout(settings.dropout)
 
@@ -64,7 +64,8 @@ class HAT(EdgeDependentModel):
         steps = []
         for k in range(len(self.encode)):
             steps += [Step("node", partial(self._encode, k)), Step("hyperedge", partial(self._to_hyperedges, k))]
-            steps += [Step("node", partial(self._to_nodes, k))] * (k < len(self.to_nodes))
+            if k < len(self.to_nodes):
+                steps.append(Step("node", partial(self._to_nodes, k)))
         return steps
 
     def _encode(self, k: int, states: States, batch: Batch) -> States:

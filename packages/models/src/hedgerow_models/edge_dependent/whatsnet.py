@@ -1,6 +1,5 @@
 """WHATsNet and HST: attention among a set's members, then pooling by attention (Choe et al. 2023)."""
 
-from functools import partial
 from typing import ClassVar, cast
 
 import attrs
@@ -11,6 +10,7 @@ from torch import Tensor, nn
 from hedgerow import SIDES, Batch, Dropout, Features, Schema, States, Step, at_least, feature_linear
 from hedgerow_exchangers import ISAB, MAB, InducedAttention
 
+from ..alternation import alternating_steps, half_layers_for, source_and_target
 from ..features import CarriedFeatures, incidence_features
 from .base import EdgeDependentModel, TwoStateSettings
 from .scope import Scope, placed, taken
@@ -64,23 +64,23 @@ class WHATsNet(EdgeDependentModel):
     def __init__(self, schema: Schema, settings: WHATsNetSettings | None = None) -> None:
         settings = settings or WHATsNetSettings()
         super().__init__(schema, settings)
-        self.levels = ("hyperedge",) if schema.level == "hyperedge" else SIDES
-        self.hops = count = 2 * settings.layers - (schema.level == "hyperedge")
+        count, self.levels = half_layers_for(schema.level, settings.layers)
+        self.hops = count
         # The widths of y⁰, x⁰, y¹, x¹ and so on. Each comes from the one before it, with the one before that as query.
         widths = [self.width, self.feature_width, *(width for width in settings.widths() for _ in SIDES)]
         self.half_layers = nn.ModuleList(
             HalfLayer(schema, settings, widths[k + 1], self.width if self.has_seeds else widths[k], widths[k + 2])
             for k in range(count)
         )
-        seeds = (nn.init.xavier_uniform_(torch.empty(1, 1, self.width))[0] for _ in range(count * self.has_seeds))
+        seeds = (nn.init.xavier_uniform_(torch.empty(1, 1, self.width))[0] for _ in range(count) if self.has_seeds)
         self.seeds = nn.ParameterList(seeds)
         self.hyperedge_features = CarriedFeatures(schema, ("hyperedge",), "hyperedge", self.width, 0.0)
 
     def steps(self) -> list[Step]:
-        return [Step(SIDES[(k + 1) % 2], partial(self._half_layer, k)) for k in range(len(self.half_layers))]
+        return alternating_steps(self._half_layer, len(self.half_layers))
 
     def _half_layer(self, k: int, states: States, batch: Batch) -> States:
-        source, target = SIDES[k % 2], SIDES[(k + 1) % 2]
+        source, target = source_and_target(k)
         half = cast(HalfLayer, self.half_layers[k])
         query = half.pool.query
         if self.has_seeds or k == 0:

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from hedgerow import Dropout, ExchangerChoice, Features, Segments, feature_linear
 from hedgerow_exchangers import NormedExchanger, add_exchanged, compute_dtype, functional
 
-from .features import NormedLinear
+from ..features import NormedLinear
 
 
 class Pooling(nn.Module):

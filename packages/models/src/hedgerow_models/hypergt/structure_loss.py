@@ -36,7 +36,7 @@ class Targets:
         each = torch.arange(tokens, device=batch.device)
         queries, keys = ([hyperedge, each], [node, each]) if kind == "code" else ([hyperedge, node], [node, hyperedge])
         by_query, by_key = (Segments(torch.cat(x), tokens, backend=batch.by_node.backend) for x in (queries, keys))
-        return cls(by_query, by_key, tokens + len(node) * (kind == "code"))
+        return cls(by_query, by_key, tokens + len(node) if kind == "code" else tokens)
 
     def softmax_loss(self, q: Tensor, k: Tensor, log_normaliser: Tensor) -> Tensor:
         """For A_ij ∝ exp⟨q_i, k_j⟩. The score is linear in the key, so the mean key stands for all of T_i."""
