@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import attrs
-import torch
 from torch import Tensor
 
 from hedgerow import OPPOSITE, Batch, Level, Segments, Side
@@ -31,12 +32,9 @@ class Scope:
         own, across = batch.by(side), batch.by(OPPOSITE[side])
         if batch.seeds is None:
             return cls(own, across)
-        near = torch.arange(batch.seeds, device=batch.device)
-        if level != "incidence":
-            near = (batch.by(level).index < batch.seeds).nonzero()[:, 0]
-        for _ in range(later_hops):
-            near = batch.around(near)
-        is_kept = own.holding(near)
+        # `batch.read` is set only for readouts of incidence states, so the rows are worked out from the seeds.
+        for_seeds = attrs.evolve(batch, read=_seed_rows(batch, level))
+        is_kept = own.holding(for_seeds.needed(later_hops))
         if side == level:  # a seed may be empty
             is_kept[: batch.seeds] = True
         rows, items = is_kept[own.index].nonzero()[:, 0], is_kept.nonzero()[:, 0]
@@ -47,6 +45,14 @@ class Scope:
             rows,
             items,
         )
+
+
+def _seed_rows(batch: Batch, level: Level) -> Any:
+    """The incidence rows of a sample's seeds. They are cached, since `Batch.needed` keys its own results by them."""
+    seeds = batch.seeds or 0
+    if level == "incidence":
+        return range(seeds)
+    return batch.by(level).cached(("seed rows", seeds), lambda: (batch.by(level).index < seeds).nonzero()[:, 0])
 
 
 def taken(x: Tensor, chosen: Tensor | None) -> Tensor:
