@@ -12,7 +12,10 @@ from . import functional
 
 
 class Attention(Exchanger):
-    """Lin(‖_heads Drop(softmax(QKᵀ/√D)) V), where Q, K and V are linear maps without bias."""
+    """Exact attention within segments.
+
+    Lin(‖_heads Drop(softmax(QKᵀ/√D)) V), where Q, K and V are linear maps without bias.
+    """
 
     projection: Tensor | None
 

@@ -6,7 +6,7 @@ from hedgerow import Dropout, Exchanger, Reduction, Segments
 
 
 class DeepSets(Exchanger):
-    """out_i = ρ(z_i ‖ pool_j φ(z_j)), with φ = ReLU ∘ Lin and ρ = Lin ∘ Drop ∘ ReLU ∘ Lin.
+    """Exchange by pooling: out_i = ρ(z_i ‖ pool_j φ(z_j)), with φ = ReLU ∘ Lin and ρ = Lin ∘ Drop ∘ ReLU ∘ Lin.
 
     Args:
         pooling: "sum", "mean" or "max".

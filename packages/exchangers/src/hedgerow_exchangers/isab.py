@@ -17,8 +17,9 @@ Projectable = Callable[[Tensor, Tensor | None], Tensor]
 
 
 class MAB(nn.Module):
-    """MAB(Q, S) = O + ReLU(Lin(O)), where O = Q′ + ‖_heads softmax(Q′ Lin(S)ᵀ / √width) Lin(S) and Q′ = Lin(Q).
+    """The Set Transformer's block, in which queries attend to sets.
 
+    MAB(Q, S) = O + ReLU(Lin(O)), where O = Q′ + ‖_heads softmax(Q′ Lin(S)ᵀ / √width) Lin(S) and Q′ = Lin(Q).
     The methods take Q′, which `query` makes. The keys have no bias, since it would cancel in the softmax.
     """
 
@@ -60,7 +61,10 @@ class MAB(nn.Module):
 
 
 class InducedAttention(nn.Module):
-    """ISAB(S) = MAB(S, MAB(P, S)) with learned inducing points P, from rows of any width."""
+    """ISAB for rows of any width.
+
+    ISAB(S) = MAB(S, MAB(P, S)) with learned inducing points P.
+    """
 
     def __init__(self, in_width: int, width: int, heads: int, points: int) -> None:
         super().__init__()

@@ -47,7 +47,7 @@ def add_exchanged(
     read: range | Tensor | None = None,
     recompute: bool = False,
 ) -> Tensor:
-    """residual + Σ branch(x, segments).
+    """One residual layer of exchangers, fused where it can be: residual + Σ branch(x, segments).
 
     Args:
         residual: The stream to add to, `[rows, width]`. It may be `x` itself.

@@ -10,7 +10,7 @@ from .features import CarriedFeatures
 
 @attrs.frozen(kw_only=True)
 class MLPSettings:
-    """`layers` counts the hidden layers."""
+    """The settings of the MLP. `layers` counts the hidden layers."""
 
     layers: int = at_least(1, default=1)
     width: int = at_least(1, default=128)
@@ -29,7 +29,7 @@ def hidden_layers(width: int, layers: int, dropout: float, norm: bool = True) ->
 
 
 class MLP(Model):
-    """L times H = Drop(LN(ReLU(Lin(H)))), from the features of each labelled item.
+    """The baseline on features alone: L times H = Drop(LN(ReLU(Lin(H)))), from the features of each labelled item.
 
     Features of other levels are carried to it, so a hyperedge has the mean of its members'.
     Nothing passes from node to node, or from hyperedge to hyperedge.
@@ -46,7 +46,8 @@ class MLP(Model):
             raise HedgerowError("The MLP has no features to read. Add some, as with --set transforms=node-identity.")
         width = self.width = settings.width
         self.levels = (schema.level,)
-        self.hops = int(schema.level != "incidence" and set(schema.features) != {schema.level})
+        pools_features = schema.level != "incidence" and set(schema.features) != {schema.level}
+        self.hops = 1 if pools_features else 0
         self.encode = CarriedFeatures(schema, LEVELS, schema.level, width, settings.input_dropout)
         self.hidden = nn.Sequential(*hidden_layers(width, settings.layers, settings.dropout))
 

@@ -11,12 +11,16 @@ from .graph_attention import AttentionSettings, GraphAttention, clique_edges
 
 
 class CEGAT(NodesOnly):
-    """X = Attend(X W) + b, with Drop(ReLU(X)) between layers. The last layer has one head, and attends before its W."""
+    """Graph attention on the clique expansion.
+
+    X = Attend(X W) + b, with Drop(ReLU(X)) between layers. The last layer has one head, and attends before its W.
+    """
 
     Settings = AttentionSettings
 
     def __init__(self, schema: Schema, settings: AttentionSettings | None = None) -> None:
-        super().__init__(schema, settings := settings or AttentionSettings())
+        settings = settings or AttentionSettings()
+        super().__init__(schema, settings)
         self.max_pairs = settings.max_pairs
         self.convolutions = Convolutions(self.in_width, settings, torch.relu)
         heads = [*[settings.heads] * (settings.layers - 1), 1]

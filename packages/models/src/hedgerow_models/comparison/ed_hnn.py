@@ -37,7 +37,7 @@ class EDHNNSettings(StackSettings):
 
 
 class EDHNN(Alternating):
-    """X⁰ = ReLU(Lin(Drop(X))), and then, with the same three MLPs in every layer:
+    """Equivariant hypergraph diffusion. X⁰ = ReLU(Lin(Drop(X))), and then, with the same three MLPs in every layer:
 
     X̃   = Drop(X)
     Y_e = mean_{v ∈ e} φ(X̃_v)
@@ -48,7 +48,8 @@ class EDHNN(Alternating):
     Settings = EDHNNSettings
 
     def __init__(self, schema: Schema, settings: EDHNNSettings | None = None) -> None:
-        super().__init__(schema, settings := settings or EDHNNSettings())
+        settings = settings or EDHNNSettings()
+        super().__init__(schema, settings)
         self.settings, self.dropout, width = settings, Dropout(settings.dropout), settings.width
         self.first = FeatureLinear(self.in_width, width, settings.input_dropout)
         self.phi = self._mlp(settings.phi_depth, width, width, width, settings.norm)

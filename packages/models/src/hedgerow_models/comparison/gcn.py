@@ -17,7 +17,8 @@ class GCN(NodesOnly):
     Settings = StackSettings
 
     def __init__(self, schema: Schema, settings: StackSettings | None = None) -> None:
-        super().__init__(schema, settings := settings or StackSettings())
+        settings = settings or StackSettings()
+        super().__init__(schema, settings)
         self.convolutions = Convolutions(self.in_width, settings, torch.relu)
 
     def adjacency(self, batch: Batch) -> Adjacency:
@@ -33,7 +34,7 @@ class GCN(NodesOnly):
 
 
 class CEGCN(GCN):
-    """A is the clique expansion with self-loops, H Hᵀ − D_v + I, normalised."""
+    """A GCN on the clique expansion with self-loops: A is H Hᵀ − D_v + I, normalised."""
 
     def adjacency(self, batch: Batch) -> Adjacency:
         def expansion() -> Adjacency:

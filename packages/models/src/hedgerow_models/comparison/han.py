@@ -18,7 +18,7 @@ _SCORING_WIDTH = 128
 
 @attrs.frozen(kw_only=True)
 class HANSettings(AttentionSettings):
-    """`dropout` acts on attention weights too."""
+    """The settings of HAN. `dropout` acts on attention weights too."""
 
     layers: int = at_least(1, default=1)
     width: int = at_least(1, default=64)
@@ -28,8 +28,9 @@ class HANSettings(AttentionSettings):
 
 
 class HAN(NodesOnly):
-    """Z_g = ELU(Attend(Drop(X) W_g) + b_g) on two graphs g, and X = Σ_g softmax_g(mean ⟨a, tanh(Lin(Z_g))⟩) Z_g.
+    """Heterogeneous graph attention.
 
+    Z_g = ELU(Attend(Drop(X) W_g) + b_g) on two graphs g, and X = Σ_g softmax_g(mean ⟨a, tanh(Lin(Z_g))⟩) Z_g.
     One graph joins nodes that share a hyperedge, and the other hyperedges that share a node. Both have self-loops.
     Hyperedges start at zero and so stay alike: one last row stands for them all, and their graph is never built.
     """
@@ -37,7 +38,8 @@ class HAN(NodesOnly):
     Settings = HANSettings
 
     def __init__(self, schema: Schema, settings: HANSettings | None = None) -> None:
-        super().__init__(schema, settings := settings or HANSettings())
+        settings = settings or HANSettings()
+        super().__init__(schema, settings)
         self.max_pairs = settings.max_pairs
         self.layers = nn.ModuleList([_Layer(self.in_width, settings.input_dropout, settings)])
         self.layers.extend(_Layer(self.width, settings.dropout, settings) for _ in range(settings.layers - 1))
@@ -47,11 +49,11 @@ class HAN(NodesOnly):
         loops = batch.by_node.cached("han", lambda: Segments(torch.arange(nodes + 1, device=batch.device)))
         graphs = clique_edges(batch, nodes + 1, self.max_pairs), Edges(loops, loops)
 
-        def with_the_rest(x: Tensor) -> Tensor:
+        def with_hyperedge_row(x: Tensor) -> Tensor:
             return F.pad(self.onto_nodes(batch, onto=x), (0, 0, 0, 1))
 
         first, *later = self.layers
-        x: Tensor = first(batch.features["node"], graphs, hyperedges, with_the_rest)
+        x: Tensor = first(batch.features["node"], graphs, hyperedges, with_hyperedge_row)
         for layer in later:
             x = self.recomputable(layer, x, graphs, hyperedges, lambda x: x)
         return x[:nodes]

@@ -12,13 +12,14 @@ from .settings import StackSettings
 
 
 class HGNN(Alternating):
-    """X = D_v^-½ H D_e⁻¹ Hᵀ D_v^-½ X W + b, with Drop(ELU(X)) between layers."""
+    """Spectral hypergraph convolution: X = D_v^-½ H D_e⁻¹ Hᵀ D_v^-½ X W + b, with Drop(ELU(X)) between layers."""
 
     Settings = StackSettings
     sender_power, receiver_power = -0.5, -0.5
 
     def __init__(self, schema: Schema, settings: StackSettings | None = None) -> None:
-        super().__init__(schema, settings := settings or StackSettings())
+        settings = settings or StackSettings()
+        super().__init__(schema, settings)
         self.convolutions = Convolutions(self.in_width, settings, F.elu)
 
     def start(self, x: Features) -> Nodes:
@@ -36,6 +37,6 @@ class HGNN(Alternating):
 
 
 class HCHA(HGNN):
-    """X = D_v⁻¹ H D_e⁻¹ Hᵀ X W + b. As in AllSet's tables, it has no attention."""
+    """HGNN with means: X = D_v⁻¹ H D_e⁻¹ Hᵀ X W + b. As in AllSet's tables, it has no attention."""
 
     sender_power, receiver_power = 0.0, -1.0

@@ -12,7 +12,7 @@ from .settings import StackSettings, between
 
 @attrs.frozen(kw_only=True)
 class HNHNSettings(StackSettings):
-    """`size_power` is α and `degree_power` is β."""
+    """The settings of HNHN. `size_power` is α and `degree_power` is β."""
 
     layers: int = at_least(1, default=1)
     size_power: float = between(-10, 10, default=-1.5)
@@ -20,15 +20,17 @@ class HNHNSettings(StackSettings):
 
 
 class HNHN(Alternating):
-    """y_e = ReLU(mean of Lin(x_v), weighted by d_v^β), and x_v = mean of Lin(y_e), weighted by |e|^α.
+    """A network with hyperedge neurons.
 
+    y_e = ReLU(mean of Lin(x_v), weighted by d_v^β), and x_v = mean of Lin(y_e), weighted by |e|^α.
     Drop(ReLU(X)) comes between layers. The second Lin is taken after its mean, so the last one is the head.
     """
 
     Settings = HNHNSettings
 
     def __init__(self, schema: Schema, settings: HNHNSettings | None = None) -> None:
-        super().__init__(schema, settings := settings or HNHNSettings())
+        settings = settings or HNHNSettings()
+        super().__init__(schema, settings)
         self.settings, width = settings, settings.width
         self.first = FeatureLinear(self.in_width, width, settings.input_dropout)
         self.between = nn.ModuleList(

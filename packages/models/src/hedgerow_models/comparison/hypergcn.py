@@ -15,8 +15,9 @@ _TIE = 1e-6
 
 
 class HyperGCN(GCN):
-    """A hyperedge joins its two extreme members to each other and to the rest, with the weight 1 / (2|e| − 3).
+    """A GCN on a graph with mediators.
 
+    A hyperedge joins its two extreme members to each other and to the rest, with the weight 1 / (2|e| − 3).
     The extremes are those of the features along one random direction. Where members tie for one,
     A is the mean over all ways to break the tie.
     """

@@ -16,7 +16,7 @@ from .settings import StackSettings, between
 
 @attrs.frozen(kw_only=True)
 class HyperNDSettings(StackSettings):
-    """`layers` counts the MLP's hidden layers, `power` is p and `restart` is α.
+    """The settings of HyperND. `layers` counts the MLP's hidden layers, `power` is p and `restart` is α.
 
     Diffusion stops after `iterations`, or once the relative change is below `tolerance`.
     """
@@ -42,7 +42,8 @@ class HyperND(NodesOnly):
     takes_sparse = False
 
     def __init__(self, schema: Schema, settings: HyperNDSettings | None = None) -> None:
-        super().__init__(schema, settings := settings or HyperNDSettings())
+        settings = settings or HyperNDSettings()
+        super().__init__(schema, settings)
         self.settings = settings
         self.first = FeatureLinear(self.in_width, self.width, settings.input_dropout)
         self.hidden = nn.Sequential(*hidden_layers(self.width, settings.layers, settings.dropout))

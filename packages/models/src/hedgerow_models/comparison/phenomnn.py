@@ -16,7 +16,10 @@ from .settings import StackSettings, between
 
 @attrs.frozen(kw_only=True)
 class PhenomNNSettings(StackSettings):
-    """`layers` counts the steps, `clique_weight` is λ₀, `star_weight` is λ₁ and `step_size` is α."""
+    """The settings of PhenomNN.
+
+    `layers` counts the steps, `clique_weight` is λ₀, `star_weight` is λ₁ and `step_size` is α.
+    """
 
     layers: int = at_least(1, default=16)
     width: int = at_least(1, default=64)
@@ -28,7 +31,9 @@ class PhenomNNSettings(StackSettings):
 
 
 class PhenomNN(NodesOnly):
-    """Y⁰ = Drop(ReLU(Lin(Drop(X)))), then steps of Y = (1 − α) Y + α Q⁻¹ (Y⁰ + λ₀ C + λ₁ S), then Drop(ReLU(Y)).
+    """Descent on an energy of the clique and star expansions.
+
+    Y⁰ = Drop(ReLU(Lin(Drop(X)))), then steps of Y = (1 − α) Y + α Q⁻¹ (Y⁰ + λ₀ C + λ₁ S), then Drop(ReLU(Y)).
 
     A_C and A_S are H Hᵀ + I and H D_e⁻¹ Hᵀ + I, normalised. D_C and D_S hold their row sums.
     Q = λ₀ D_C + λ₁ D_S + I. The simple form has C = A_C Y and S = A_S Y, and the general one learns G₀ and G₁:
@@ -40,7 +45,8 @@ class PhenomNN(NodesOnly):
     Settings = PhenomNNSettings
 
     def __init__(self, schema: Schema, settings: PhenomNNSettings | None = None) -> None:
-        super().__init__(schema, settings := settings or PhenomNNSettings())
+        settings = settings or PhenomNNSettings()
+        super().__init__(schema, settings)
         self.settings, self.dropout, width = settings, Dropout(settings.dropout), settings.width
         self.first = FeatureLinear(self.in_width, width, settings.input_dropout)
         self.compatibilities: Tensor | None = None

@@ -9,7 +9,7 @@ from hedgerow import HedgerowError, at_least, rate
 
 @attrs.frozen(kw_only=True)
 class StackSettings:
-    """`dropout` acts on states, and `input_dropout` on features."""
+    """The settings that every comparison model has. `dropout` acts on states, and `input_dropout` on features."""
 
     layers: int = at_least(1, default=2)
     width: int = at_least(1, default=128)

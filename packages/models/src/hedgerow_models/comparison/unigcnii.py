@@ -15,7 +15,10 @@ from .settings import StackSettings, between
 
 @attrs.frozen(kw_only=True)
 class UniGCNIISettings(StackSettings):
-    """`restart` is α, `strength` is λ, and `layer_decay` is weight decay on each W_l, on top of `weight_decay`."""
+    """The settings of UniGCNII.
+
+    `restart` is α, `strength` is λ, and `layer_decay` is weight decay on each W_l, on top of `weight_decay`.
+    """
 
     dropout: float = rate(default=0.2)
     input_dropout: float = rate(default=0.2)
@@ -25,7 +28,9 @@ class UniGCNIISettings(StackSettings):
 
 
 class UniGCNII(Alternating):
-    """X⁰ = ReLU(Lin(Drop(X))), and then in layer l, with d̄_e the members' mean degree and β = ln(1 + λ/l):
+    """GCNII on a hypergraph.
+
+    X⁰ = ReLU(Lin(Drop(X))), and then in layer l, with d̄_e the members' mean degree and β = ln(1 + λ/l):
 
     M_v = d_v^-½ Σ_{e ∋ v} d̄_e^-½ mean_{u ∈ e} Drop(X)_u
     U   = (1 − α) M + α X⁰
@@ -36,7 +41,8 @@ class UniGCNII(Alternating):
     steps = Alternating.steps  # they still hold, since `forward` only adds a loss
 
     def __init__(self, schema: Schema, settings: UniGCNIISettings | None = None) -> None:
-        super().__init__(schema, settings := settings or UniGCNIISettings())
+        settings = settings or UniGCNIISettings()
+        super().__init__(schema, settings)
         self.settings, self.dropout = settings, Dropout(settings.dropout)
         self.first = FeatureLinear(self.in_width, self.width, settings.input_dropout)
         self.linears = nn.ModuleList(nn.Linear(self.width, self.width, bias=False) for _ in range(self.hops // 2))

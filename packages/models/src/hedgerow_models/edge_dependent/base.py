@@ -21,7 +21,10 @@ class CommonSettings:
 
 @attrs.frozen(kw_only=True)
 class TwoStateSettings(CommonSettings):
-    """For a state per node and hyperedge, which has `inner_width` columns between layers and `width` after the last."""
+    """The settings of HNN, which HAT and WHATsNet extend.
+
+    For a state per node and hyperedge, which has `inner_width` columns between layers and `width` after the last.
+    """
 
     inner_width: int = at_least(1, default=64)
 

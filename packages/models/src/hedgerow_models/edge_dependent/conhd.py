@@ -32,7 +32,7 @@ from .scope import Scope, placed, taken
 
 @attrs.frozen(kw_only=True)
 class CoNHDSettings(CommonSettings):
-    """Φ and Ψ are each two blocks of `exchanger`: "isab", or "deepsets" for the authors' UNP."""
+    """The settings of CoNHD. Φ and Ψ are each two blocks of `exchanger`: "isab", or "deepsets" for the authors' UNP."""
 
     layers: int = at_least(1, default=2)
     heads: int = at_least(1, default=4)
@@ -51,8 +51,9 @@ class Diffusion(NamedTuple):
 
 
 class CoNHD(EdgeDependentModel):
-    """h⁰ = Drop(ReLU(Lin(x_v))), then L times with the same weights h = Lin(h ‖ a ‖ b ‖ h⁰).
+    """Diffusion of a state for each incidence.
 
+    h⁰ = Drop(ReLU(Lin(x_v))), then L times with the same weights h = Lin(h ‖ a ‖ b ‖ h⁰).
     a = Drop(Φ(h + Lin(p))) within hyperedges and b = Drop(Ψ(h + Lin(p))) within nodes, for incidence features p.
     In the ADMM form, a = Drop(Φ(2h − a + Lin(p))) + a − h, b likewise, and h = Lin(a ‖ b ‖ h⁰).
     A labelled node or hyperedge takes the mean over its incidences.
@@ -65,8 +66,8 @@ class CoNHD(EdgeDependentModel):
         settings = settings or CoNHDSettings()
         super().__init__(schema, settings)
         width, self.layers, self.is_admm = self.width, settings.layers, settings.form == "admm"
-        self.levels = tuple(dict.fromkeys(("incidence", schema.level)))
-        self.hops = self.layers + (schema.level != "incidence")
+        self.levels = ("incidence",) if schema.level == "incidence" else ("incidence", schema.level)
+        self.hops = self.layers if schema.level == "incidence" else self.layers + 1
         self.input_dropout, self.dropout = Dropout(settings.input_dropout), Dropout(settings.dropout)
         self.encode = FeatureLinear(self.feature_width, width)
         self.hyperedge_features = CarriedFeatures(schema, ("hyperedge",), "incidence", width, 0.0)
@@ -88,7 +89,8 @@ class CoNHD(EdgeDependentModel):
 
     def _start(self, batch: Batch) -> Diffusion:
         rows = batch.by_node.broadcast(self.encode(self.node_features(batch)))
-        return Diffusion(*[self.input_dropout(self.hyperedge_features(batch, onto=rows).relu())] * 4)
+        h = self.input_dropout(self.hyperedge_features(batch, onto=rows).relu())
+        return Diffusion(first=h, h=h, hyperedge=h, node=h)
 
     def _exchange(self, side: Side, now: Diffusion, batch: Batch, later_layers: int = 0) -> Diffusion:
         scope, last = Scope.of(batch, side, self.level, later_layers), getattr(now, side)
@@ -101,7 +103,7 @@ class CoNHD(EdgeDependentModel):
 
     def _update(self, now: Diffusion) -> Diffusion:
         """Lin of the parts side by side, without copying them into one tensor."""
-        parts = (now.h, now.hyperedge, now.node, now.first)[self.is_admm :]
+        parts = (now.hyperedge, now.node, now.first) if self.is_admm else (now.h, now.hyperedge, now.node, now.first)
         weights = self.update.weight.chunk(len(parts), 1)
         h = F.linear(parts[0], weights[0], self.update.bias)
         for part, weight in zip(parts[1:], weights[1:], strict=True):

@@ -15,7 +15,7 @@ from .base import EdgeDependentModel, TwoStateSettings
 
 @attrs.frozen(kw_only=True)
 class HATSettings(TwoStateSettings):
-    """Queries and keys have `key_width` columns."""
+    """The settings of HAT. Queries and keys have `key_width` columns."""
 
     key_width: int = at_least(1, default=64)
 
@@ -40,8 +40,9 @@ class Attend(nn.Module):
 
 
 class HAT(EdgeDependentModel):
-    """L times x = Lin(x), y_e = ReLU(Attend(y_e, {x_v : v ∈ e})) and x_v = Drop(ReLU(Attend(x_v, {y_e : e ∋ v}))).
+    """Nodes and hyperedges take turns to attend to each other.
 
+    L times x = Lin(x), y_e = ReLU(Attend(y_e, {x_v : v ∈ e})) and x_v = Drop(ReLU(Attend(x_v, {y_e : e ∋ v}))).
     y starts at zero, and the first layer has no dropout. Features of hyperedges and incidences are added before
     the first ReLU. For hyperedge labels the model ends at the last y.
     """

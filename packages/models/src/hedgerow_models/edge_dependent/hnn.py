@@ -52,8 +52,9 @@ class Layer(nn.Module):
 
 
 class HNN(EdgeDependentModel):
-    """L layers from y_e = Σ_{v∈e} x_v / d_v, with dropout between them.
+    """States of nodes and hyperedges, smoothed by random walks.
 
+    L layers from y_e = Σ_{v∈e} x_v / d_v, with dropout between them.
     Features of hyperedges and incidences are added to the first projections of y. For node labels it ends at x.
     """
 

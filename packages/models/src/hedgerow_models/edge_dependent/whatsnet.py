@@ -18,7 +18,10 @@ from .scope import Scope, placed, taken
 
 @attrs.frozen(kw_only=True)
 class WHATsNetSettings(TwoStateSettings):
-    """The attention blocks have `width` columns in every layer, and each ISAB has `points` inducing points."""
+    """The settings of WHATsNet and HST.
+
+    The attention blocks have `width` columns in every layer, and each ISAB has `points` inducing points.
+    """
 
     heads: int = at_least(1, default=4)
     points: int = at_least(1, default=4)
@@ -53,8 +56,9 @@ class HalfLayer(nn.Module):
 
 
 class WHATsNet(EdgeDependentModel):
-    """L times y_e = HalfLayer({x_v : v ∈ e}, y_e), then x_v = HalfLayer({y_e : e ∋ v}, x_v). y starts at zero.
+    """Attention among a set's members, then pooling by attention.
 
+    L times y_e = HalfLayer({x_v : v ∈ e}, y_e), then x_v = HalfLayer({y_e : e ∋ v}, x_v). y starts at zero.
     Lin(E) is added to the first query. For hyperedge labels the model ends at the last y.
     """
 
