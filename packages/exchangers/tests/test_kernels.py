@@ -35,11 +35,22 @@ def both_passes(kernels, problem, d_out, d_log_normaliser):
     return *outputs, *kernels.backward(problem, *outputs, d_out, d_log_normaliser)
 
 
+def reference_passes(problem, d_out, d_log_normaliser):
+    """`both_passes` by the reference and autograd."""
+    qkv, bias = (x if x is None else x.detach().requires_grad_() for x in (problem.qkv, problem.key_bias))
+    out, log_normaliser = reference.forward(problem._replace(qkv=qkv, key_bias=bias))
+    total = (out * d_out).sum()
+    if d_log_normaliser is not None:
+        total = total + (log_normaliser * d_log_normaliser).sum()
+    gradients = torch.autograd.grad(total, [qkv] if bias is None else [qkv, bias], materialize_grads=True)
+    return out.detach(), log_normaliser.detach(), gradients[0], None if bias is None else gradients[1]
+
+
 def check_against_reference(kernels, problem, tolerance):
     d_out = torch.randn_like(problem.qkv[:, 0]).contiguous()
     d_log = None if problem.key_bias is None else torch.randn_like(problem.key_bias)
     actual = both_passes(kernels, problem, d_out, d_log)
-    expected = both_passes(reference, problem._replace(qkv=problem.qkv.double()), d_out, d_log)
+    expected = reference_passes(problem._replace(qkv=problem.qkv.double()), d_out, d_log)
     for name, got, wanted in zip(NAMES, actual, expected, strict=True):
         assert (got is None) == (wanted is None), name
         if wanted is not None:
@@ -88,7 +99,7 @@ def test_seventy_thousand_pairs_beside_one_long_segment(backend, threshold):
 def test_replay_gives_both_passes_results(backend):
     problem = make_problem(backend.device, [1, 2, 9, 20, 50], 2, 5, 30, dropout=0.3)
     d_out = torch.randn_like(problem.qkv[:, 0]).contiguous()
-    out, _, d_qkv, _ = both_passes(reference, problem, d_out, None)
+    out, _, d_qkv, _ = reference_passes(problem, d_out, None)
     for name, got, wanted in zip(("out", "d_qkv"), backend.kernels.replay(problem, d_out), (out, d_qkv), strict=True):
         assert_near(name, got, wanted, 2e-5)
 

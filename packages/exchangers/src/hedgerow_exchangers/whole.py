@@ -65,41 +65,32 @@ def linear_attention(phi_q: Tensor, phi_k: Tensor, v: Tensor, *, key_noise: Tens
             queries, keys = (phi.permute(1, 2, 0).contiguous() for phi in (phi_q, phi_k))
             g = key_noise.softmax(-1).transpose(0, 1)
             inverse_sums = (len(key_noise) * (g @ keys.mT) @ queries).reciprocal()
-            summaries = _Summarise.apply(g.to(dtype), keys.to(dtype), v.to(dtype))  # type: ignore[no-untyped-call]
-            out = _Spread.apply(inverse_sums.to(dtype), queries.to(dtype), summaries)  # type: ignore[no-untyped-call]
+            product: Any = _OuterProduct.apply
+            summaries = product(g.to(dtype), keys.to(dtype), v.to(dtype), False)
+            out = product(inverse_sums.to(dtype), queries.to(dtype), summaries, True)
     return Attended(out.transpose(0, 1), normaliser.log())
 
 
-# Both functions multiply by a ⊗ b, the `[heads, samples × features, rows]` products of `[heads, samples, rows]` and
-# `[heads, features, rows]`. It is the largest tensor by far, so it is made a block at a time and never kept.
+class _OuterProduct(torch.autograd.Function):
+    """(a ⊗ b) x, or with `transposed` (a ⊗ b)ᵀ x. Each is the other's gradient in x.
 
-
-class _Summarise(torch.autograd.Function):
-    """(a ⊗ b) x, for a row of x per row."""
+    a ⊗ b holds the `[heads, samples × features, rows]` products of `[heads, samples, rows]` and
+    `[heads, features, rows]`. It is the largest tensor by far, so it is made a block at a time and never kept.
+    """
 
     @staticmethod
-    def forward(ctx: Any, a: Tensor, b: Tensor, x: Tensor) -> Tensor:
+    def forward(ctx: Any, a: Tensor, b: Tensor, x: Tensor, transposed: bool) -> Tensor:
         ctx.save_for_backward(a, b, x)
-        return _summarise(a, b, x)
+        ctx.transposed = transposed
+        return _spread(a, b, x) if transposed else _summarise(a, b, x)
 
     @staticmethod
-    def backward(ctx: Any, d_summary: Tensor) -> tuple[Tensor | None, ...]:
+    def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
         a, b, x = ctx.saved_tensors
-        return *_factor_gradients(a, b, d_summary, x, ctx.needs_input_grad[0]), _spread(a, b, d_summary)
-
-
-class _Spread(torch.autograd.Function):
-    """(a ⊗ b)ᵀ summary, the transpose of `_Summarise`."""
-
-    @staticmethod
-    def forward(ctx: Any, a: Tensor, b: Tensor, summary: Tensor) -> Tensor:
-        ctx.save_for_backward(a, b, summary)
-        return _spread(a, b, summary)
-
-    @staticmethod
-    def backward(ctx: Any, d_x: Tensor) -> tuple[Tensor | None, ...]:
-        a, b, summary = ctx.saved_tensors
-        return *_factor_gradients(a, b, summary, d_x, ctx.needs_input_grad[0]), _summarise(a, b, d_x)
+        summary, rows = (x, d_out) if ctx.transposed else (d_out, x)
+        d_a, d_b = _factor_gradients(a, b, summary, rows, ctx.needs_input_grad[0])
+        d_x = _summarise(a, b, d_out) if ctx.transposed else _spread(a, b, d_out)
+        return d_a, d_b, d_x, None
 
 
 def _summarise(a: Tensor, b: Tensor, x: Tensor) -> Tensor:

@@ -1,5 +1,5 @@
 """Attention on ragged segments: one operator, with a back end for each kind of device.
 
-Every back end has the `forward` and `backward` of `reference`, which defines the result, the row operations
-of `stream`, and `replay`, which gives the output and qkv's gradient together.
+Every back end has the `forward` of `reference`, which defines the result, its gradients as `backward`, the row
+operations of `stream`, and `replay`, which gives the output and qkv's gradient together.
 """

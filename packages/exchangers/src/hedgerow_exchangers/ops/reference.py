@@ -64,18 +64,3 @@ def forward(problem: Problem) -> tuple[Tensor, Tensor]:
             logs.append(log.mT.flatten(0, 1))
     restore = torch.argsort(layout.order)
     return torch.cat(outs)[restore].to(qkv.dtype), torch.cat(logs)[restore]
-
-
-def backward(
-    problem: Problem, out: Tensor, log_normaliser: Tensor, d_out: Tensor, d_log_normaliser: Tensor | None
-) -> tuple[Tensor, Tensor | None]:
-    """The gradients of `qkv` and, if there is one, of `key_bias`, given what `forward` returned."""
-    qkv = problem.qkv.detach().requires_grad_()
-    bias = None if problem.key_bias is None else problem.key_bias.detach().requires_grad_()
-    with torch.enable_grad():
-        out, log_normaliser = forward(problem._replace(qkv=qkv, key_bias=bias))
-        total = (out * d_out).sum()
-        if d_log_normaliser is not None:
-            total = total + (log_normaliser * d_log_normaliser).sum()
-        gradients = torch.autograd.grad(total, [qkv] if bias is None else [qkv, bias], materialize_grads=True)
-    return gradients[0], None if bias is None else gradients[1]
