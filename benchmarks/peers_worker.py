@@ -22,7 +22,7 @@ Job = dict[str, Any]
 # Imported before memory is counted, by whichever environment has them.
 LIBRARIES = [
     *("peers_models", "torch._dynamo", "pandas", "scipy.sparse", "sklearn", "torch_geometric", "torch_scatter"),
-    *("hedgerow._training.train", "hedgerow_models.hmp", "hedgerow_models.hypergt", "performer_pytorch"),
+    *("hedgerow._training.train", "hedgerow_models.hmp.model", "hedgerow_models.hypergt.model", "performer_pytorch"),
 ]
 
 
