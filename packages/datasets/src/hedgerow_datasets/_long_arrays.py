@@ -59,11 +59,3 @@ def look_up(values: NDArray[Any], codes: Indices, blank: Any) -> NDArray[Any]:
     """`values[codes]`, with `blank` where the code is -1."""
     padded = np.append(values, np.array([blank], values.dtype))
     return collect(map(padded.take, pieces(codes)), len(codes), values.dtype)
-
-
-def tally(codes: Indices, count: int) -> NDArray[np.int64]:
-    """How often each of `count` codes occurs. Blanks, which are -1, are not counted."""
-    counts = np.zeros(count + 1, np.int64)
-    for part in pieces(codes):
-        np.add.at(counts, part, 1)
-    return counts[:-1]

@@ -10,10 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from hedgerow import LEVELS, SIDES, Categorical, Column, HedgerowError, IncidenceStore, Level, Side
+from hedgerow import LEVELS, SIDES, Categorical, Column, HedgerowError, IncidenceStore, Level, Side, is_blank
 
 from .._json_text import to_json
-from .._tables.cells import is_blank
 from .._tables.export import PRIVATE_PREFIX, named_columns, warn_of_lost_features
 from ._json import Record, from_records, id_text, load_json
 

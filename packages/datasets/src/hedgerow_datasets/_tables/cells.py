@@ -115,10 +115,6 @@ def _composed(values: Any) -> Any:
     return pc.replace_with_mask(values, accented, pa.array(composed, values.type)) if composed else values
 
 
-def is_blank(column: Column) -> NDArray[np.bool_]:
-    return np.asarray(column.codes < 0 if isinstance(column, Categorical) else np.isnan(column))
-
-
 def pick(column: Column, rows: Indices) -> Column:
     """The given rows of a column, and a blank wherever the row is -1."""
     if isinstance(column, Categorical):

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 
 import attrs
 
-from hedgerow import Categorical, Column, HedgerowError, Indices, Level
+from hedgerow import Categorical, Column, HedgerowError, Indices, Level, kind_of
 
 from .._long_arrays import release
 from .cells import pick
@@ -13,7 +13,7 @@ from .imported import ImportedStore
 from .options import Options, flag
 from .raw import RawTable, listing, locate
 from .screening import screen
-from .values import Kind, Values, kind_of, read_values
+from .values import Kind, Values, read_values
 
 _ASKED = "as --ignore asks"
 _SPELLED = {",": "with decimal commas", ".": None, "ISO8601": None}

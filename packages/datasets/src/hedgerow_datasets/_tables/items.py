@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from hedgerow import HedgerowError, Indices, Side
+from hedgerow import HedgerowError, Indices, Side, tally
 
-from .._long_arrays import pieces, tally
+from .._long_arrays import pieces
 from .cells import Texts
 from .distinct import encode
 from .raw import RawTable, listing, quoted
@@ -58,7 +58,7 @@ class Items(NamedTuple):
         return rows_of_items(item[self.size :], self.size)
 
     def is_member(self) -> NDArray[np.bool_]:
-        return tally(self.of_membership, self.size) > 0
+        return tally(pieces(self.of_membership), self.size) > 0
 
     def notes_on_matching(self, own: RawTable) -> Iterator[str]:
         unused = np.flatnonzero(~self.is_member()[: self.listed])

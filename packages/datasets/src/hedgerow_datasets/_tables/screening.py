@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from hedgerow import SIDES, Categorical, Column, IncidenceStore, Indices, Level
+from hedgerow import SIDES, Categorical, Column, IncidenceStore, Indices, Level, kind_of, tally
 
 from .._long_arrays import collect, pieces
 from .class_marks import (
@@ -22,7 +22,6 @@ from .class_marks import (
     blanks_follow_labels,
 )
 from .distinct import encode
-from .values import kind_of
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|index|idx|row|no|nr|uuid)[\W_]*$|^unnamed: \d|^column \d|^#$)|[a-z]I[dD]$")
 _KEY_SHARE = 0.9
@@ -161,9 +160,7 @@ class _LabelCheck:
         classes = len(self.labels.category_source)
         if not classes or self.profile.distinct - 1 > 2 * classes + LEAK_ERRORS * rows:
             return False
-        sizes = np.zeros(self.profile.distinct + 1, np.int64)
-        for codes, _ in self._labelled_rows(self.profile.codes):
-            np.add.at(sizes, codes + 1, 1)
+        sizes = tally((codes + 1 for codes, _ in self._labelled_rows(self.profile.codes)), self.profile.distinct + 1)
         if not _could_follow_from(sizes, classes) and not _could_follow_from(sizes[1:], classes):
             return False
         value, label, counts = self._joint_counts(classes)

@@ -15,9 +15,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from hedgerow import Categorical, Column, HedgerowError, chunks
+from hedgerow import Column, HedgerowError, chunks, number_spelling, tally
 
-from .._long_arrays import collect, pieces, tally
+from .._long_arrays import collect, pieces
 from .cells import Texts, objects
 from .options import Options
 from .raw import RawTable, is_text, quoted
@@ -54,10 +54,6 @@ class Values(NamedTuple):
     column: Column
     spelling: str | None = None
     note: str | None = None
-
-
-def kind_of(column: Column) -> Kind:
-    return "categories" if isinstance(column, Categorical) else "dates" if column.dtype.kind == "M" else "numbers"
 
 
 def read_values(
@@ -148,7 +144,7 @@ def _finite(table: RawTable, name: str, numbers: NDArray[np.float64]) -> NDArray
 
 
 def _apparent_kind(texts: Texts, options: Options) -> Kind:
-    rows = tally(texts.codes, len(texts.values))
+    rows = tally(pieces(texts.codes), len(texts.values))
 
     def mostly(chosen: NDArray[np.bool_]) -> bool:
         return bool(2 * rows[chosen].sum() >= rows.sum() > 0)
@@ -162,12 +158,13 @@ def _apparent_kind(texts: Texts, options: Options) -> Kind:
 
 def _parse_numbers(texts: Texts, mark: str) -> NDArray[np.float64]:
     """NaN for each value that is not a number with this decimal mark."""
-    group, point = f"[{'.' if mark == ',' else ','}{_SPACES}]", re.escape(mark)
-    whole = rf"(\d+|[1-9]\d?\d?({group}\d{{3}})+)"
-    valid = texts.matching(rf"[-+−]?({whole}({point}\d*)?|{point}\d+)([eE][-+]?\d+)?|{_INFINITE}")
+    spelling = number_spelling(mark)
+    valid = texts.matching(f"{spelling.pattern}|{_INFINITE}")
     plain = texts.values.filter(valid)
-    if pc.any(pc.match_substring_regex(plain, f"{group}|[,−∞]")).as_py():
-        for old, new in ((group, ""), (point, "."), ("−", "-"), ("∞", "inf")):
+    replacements = [(old, new) for old, new in (*spelling.replacements, ("∞", "inf")) if old != re.escape(new)]
+    # One search is quicker than the replacements, and most columns need none.
+    if pc.any(pc.match_substring_regex(plain, "|".join(old for old, _ in replacements))).as_py():
+        for old, new in replacements:
             plain = pc.replace_substring_regex(plain, old, new)
     numbers = np.full(len(valid), np.nan)
     numbers[valid] = plain.cast(pa.float64())

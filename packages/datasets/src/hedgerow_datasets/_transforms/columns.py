@@ -20,6 +20,7 @@ from hedgerow import (
     Table,
     Transform,
     chunks,
+    tally,
 )
 
 _SECONDS_IN = {"day": 86_400, "week": 604_800, "year": 31_556_952}
@@ -62,9 +63,7 @@ class Columns(Transform):
     def _fit_column(self, column: Column, split: Split) -> Encoder:
         if not isinstance(column, Categorical):
             return _fit_numbers(column, split)
-        counts = np.zeros(len(column.categories), np.int64)
-        for codes in _training_chunks(column.codes, split):
-            np.add.at(counts, codes[codes >= 0], 1)
+        counts = tally(_training_chunks(column.codes, split), len(column.categories))
         common = np.argsort(-counts, kind="stable")[: self.max_categories]
         return {"kind": "categories", "common": sorted(column.categories[common[counts[common] > 0]])}
 
