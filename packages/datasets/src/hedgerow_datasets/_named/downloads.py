@@ -25,7 +25,8 @@ def download(dataset: str, name: str, url: str) -> Path:
     try:
         source.fetch(fetched, downloader=pooch.HTTPDownloader(progressbar=_Progress(fetched), chunk_size=2**16))
     except (OSError, ValueError) as error:
-        cause = "its checksum is not the known one" if "SHA256" in str(error) else error
+        # A failed request is an OSError. Pooch's own ValueError is about the checksum.
+        cause = error if isinstance(error, OSError) else "its checksum is not the known one"
         raise HedgerowError(
             f"Cannot download {url}: {cause}. Run the command again to continue, or put {name} "
             f"in a folder {dataset} under the folder that HEDGEROW_DATA names."

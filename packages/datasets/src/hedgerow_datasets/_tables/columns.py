@@ -12,10 +12,9 @@ from .cells import pick
 from .imported import ImportedStore
 from .options import Options, flag
 from .raw import RawTable, listing, locate
-from .screening import screen
+from .screening import Verdict, screen
 from .values import Kind, Values, read_values
 
-_ASKED = "as --ignore asks"
 _SPELLED = {",": "with decimal commas", ".": None, "ISO8601": None}
 
 
@@ -49,7 +48,7 @@ class ColumnSorter:
         for heading in (heading for heading in table.columns if heading not in used):
             name, kind = trained.get(heading, (heading, "categories" if heading in categorical else None))
             origin = table.holding(heading)
-            reason = _ASKED if heading in ignored else None
+            reason = "as --ignore asks" if heading in ignored else None
             if self.options.like is not None and heading not in trained:
                 reason = "the run does not use it"
             elif heading not in wanted and table.is_nested(heading):
@@ -65,12 +64,12 @@ class ColumnSorter:
                 values = read_values(table, heading, self.options, "categories")
                 reason = reason or str(error).rstrip(".")
             column = values.column if rows is None else pick(values.column, rows)
-            if not reason and heading not in wanted:
-                reason, doubt = screen(graph, level, name, column)
-                self.notes += [doubt] if doubt else []
-            if reason:
+            verdict = Verdict(reason) if reason or heading in wanted else screen(graph, level, name, column)
+            if verdict.doubt:
+                self.notes.append(verdict.doubt)
+            if verdict.reason:
                 attributes[name] = column
-                left_out[reason].append(name)
+                left_out[verdict].append(name)
             else:
                 features[name] = column
                 self._record(level, name, values, origin.semicolons)
@@ -115,11 +114,10 @@ class ColumnSorter:
             self.warnings.append(values.note)
 
 
-def _role_notes(level: Level, features: Mapping[str, Column], left_out: Mapping[str, list[str]]) -> Iterator[str]:
+def _role_notes(level: Level, features: Mapping[str, Column], left_out: Mapping[Verdict, list[str]]) -> Iterator[str]:
     for kind in ("numbers", "dates", "categories"):
         if names := [name for name, column in features.items() if kind_of(column) == kind]:
             yield f"{level.capitalize()} features, as {kind}: {listing(names, 30)}."
-    for reason, names in left_out.items():
-        debatable = reason.startswith(("it only", "it all but"))
-        advice = " Pass --keep to use it." if debatable else ""
-        yield f"Left out of the {level} features, {listing(names, 30)}: {reason}.{advice}"
+    for verdict, names in left_out.items():
+        advice = " Pass --keep to use it." if verdict.is_debatable else ""
+        yield f"Left out of the {level} features, {listing(names, 30)}: {verdict.reason}.{advice}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -152,8 +153,9 @@ def locate(tables: Sequence[RawTable], name: str, purpose: str) -> tuple[RawTabl
         if column := table.find(name):
             return table, column
     names = [column for table in tables for column in table.columns]
-    hint = suggest(name, names)
-    if not hint.startswith("Did"):
+    if difflib.get_close_matches(name, names):
+        hint = suggest(name, names)
+    else:
         hint = f"The columns are {listing(names, 30) or 'all empty'}. {tables[-1].advice}"
     sources = " or ".join(dict.fromkeys(table.source for table in tables))
     raise HedgerowError(f"There is no column {name!r} ({purpose}) in {sources}. {hint}".strip())

@@ -59,52 +59,48 @@ class _Profile:
 
 
 class Verdict(NamedTuple):
-    """Why a column is left out, if it is, and a note on one that is used in spite of a doubt."""
+    """What becomes of a column.
+
+    Attributes:
+        reason: Why it is left out, if it is.
+        is_debatable: Whether the user may well know better, and want to keep it.
+        doubt: A note on a column that is used in spite of a doubt.
+    """
 
     reason: str | None = None
+    is_debatable: bool = False
     doubt: str | None = None
 
 
 def screen(graph: IncidenceStore, level: Level, name: str, column: Column) -> Verdict:
+    """Whether a column that the user said nothing about should be a feature."""
     profile = _Profile(column)
-    if reason := _reason_to_leave_out(graph, level, name, profile):
-        return Verdict(reason)
-    for labelled in graph.labelled_levels():
-        label = graph.table(labelled).label_name
-        if not (sample := _LabelCheck(graph, level, labelled, profile).sample()):
-            continue
-        values, labels = sample
-        is_filled = profile.is_filled(values)
-        leak = Verdict(f"it all but equals the label {label!r} for some of its classes")
-        if blanks_follow_labels(is_filled, labels):
-            return Verdict(f"it all but equals the label {label!r} by where it is blank")
-        if a_value_marks_a_class(values, is_filled, labels):
-            return leak
-        if profile.kind == "numbers" and a_threshold_marks_a_class(values, is_filled, labels):
-            # A rank or a line number is given out with the label. A measurement may honestly be that good.
-            if (values[is_filled] % 1 == 0).all():
-                return leak
-            return Verdict(
-                doubt=f"A threshold on {name!r} all but gives a class of the label {label!r}. "
-                f"If it is not known before the label is, pass --ignore {name!r}."
-            )
+    if not profile.filled:
+        return Verdict("it is empty")
+    if profile.distinct == 1 and profile.filled == len(profile.values):
+        return Verdict("it is the same in every row")
+    checks = [_LabelCheck(graph, level, labelled, profile) for labelled in graph.labelled_levels()]
+    for check in checks:
+        if check.leaks():
+            return check.leak()
+    if identified := _what_it_identifies(graph, level, name, profile):
+        return Verdict(f"it only identifies {identified}", is_debatable=True)
+    for check in checks:
+        if verdict := check.verdict_by_class(name):
+            return verdict
     return Verdict()
 
 
-def _reason_to_leave_out(graph: IncidenceStore, level: Level, name: str, profile: _Profile) -> str | None:
-    if not profile.filled:
-        return "it is empty"
-    if profile.distinct == 1 and profile.filled == len(profile.values):
-        return "it is the same in every row"
-    for labelled in graph.labelled_levels():
-        if _LabelCheck(graph, level, labelled, profile).leaks():
-            return f"it all but equals the label {graph.table(labelled).label_name!r}"
-    if profile.distinct >= (2 if _ID_NAME.search(name) else FEWEST_TO_JUDGE) and _could_be_key(name, profile):
-        if profile.distinct >= _KEY_SHARE * profile.filled:
-            return "it only identifies rows"
-        for side in SIDES if level == "incidence" else ():
+def _what_it_identifies(graph: IncidenceStore, level: Level, name: str, profile: _Profile) -> str | None:
+    fewest = 2 if _ID_NAME.search(name) else FEWEST_TO_JUDGE
+    if profile.distinct < fewest or not _could_be_key(name, profile):
+        return None
+    if profile.distinct >= _KEY_SHARE * profile.filled:
+        return "rows"
+    if level == "incidence":
+        for side in SIDES:
             if _identifies(profile, graph.index(side), graph.count(side)):
-                return f"it only identifies {side}s"
+                return f"{side}s"
     return None
 
 
@@ -153,6 +149,13 @@ class _LabelCheck:
         assert labels is not None
         return labels
 
+    @property
+    def label_name(self) -> str:
+        return self.graph.table(self.labelled).label_name
+
+    def leak(self, how: str = "") -> Verdict:
+        return Verdict(f"it all but equals the label {self.label_name!r} {how}".rstrip(), is_debatable=True)
+
     def leaks(self) -> bool:
         if self.profile.kind == "numbers" and self._is_correlated():
             return True
@@ -168,7 +171,27 @@ class _LabelCheck:
         tables = [(value, label, counts), (value[value > 0], label[value > 0], counts[value > 0])]
         return any(_one_to_one(*table) or _marks_one_class(*table) for table in tables)
 
-    def sample(self) -> tuple[NDArray[Any], Indices] | None:
+    def verdict_by_class(self, name: str) -> Verdict | None:
+        """The verdict on a column that gives away some of the classes, if it does."""
+        if not (sample := self._sample()):
+            return None
+        values, labels = sample
+        is_filled = self.profile.is_filled(values)
+        if blanks_follow_labels(is_filled, labels):
+            return self.leak("by where it is blank")
+        if a_value_marks_a_class(values, is_filled, labels):
+            return self.leak("for some of its classes")
+        if self.profile.kind != "numbers" or not a_threshold_marks_a_class(values, is_filled, labels):
+            return None
+        # A rank or a line number is given out with the label. A measurement may honestly be that good.
+        if (values[is_filled] % 1 == 0).all():
+            return self.leak("for some of its classes")
+        return Verdict(
+            doubt=f"A threshold on {name!r} all but gives a class of the label {self.label_name!r}. "
+            f"If it is not known before the label is, pass --ignore {name!r}."
+        )
+
+    def _sample(self) -> tuple[NDArray[Any], Indices] | None:
         """The values and label codes of some labelled rows, if the column is about the labelled items themselves.
 
         What a node is, such as a customer, may honestly settle its role in every hyperedge.
