@@ -104,6 +104,7 @@ def assignments(flag: str, texts: Iterable[str] | None) -> dict[str, str]:
         key, equals, value = text.partition("=")
         if not equals:
             raise hedgerow.HedgerowError(f"{flag} takes KEY=VALUE, not {text!r}.")
-        if found.setdefault(key := key.strip(), value) != value:
+        key = key.strip()
+        if found.setdefault(key, value) != value:
             raise hedgerow.HedgerowError(f"{flag} gives {key} twice, as {found[key]!r} and as {value!r}. Keep one.")
     return found

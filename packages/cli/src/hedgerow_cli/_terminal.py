@@ -38,8 +38,10 @@ def print_json(content: Mapping[str, Any]) -> None:
 
 
 def print_lines(lines: Iterable[str]) -> None:
+    if stdout.quiet:
+        return
     with printing():
-        for line in () if stdout.quiet else lines:
+        for line in lines:
             typer.echo(printable(line))
 
 

@@ -121,9 +121,11 @@ class Hdf5Store(IncidenceStore):
             values = self._array(name, (length,))
             if values.dtype.kind != "i":
                 raise damaged(self.path, f"{name!r} does not hold whole numbers")
-            for chunk in chunks(length) if length else ():
+            if not length:
+                return values
+            for chunk in chunks(length):
                 part = values[chunk.start : chunk.stop + 1]
-                if not allowed.start <= part.min() <= part.max() < allowed.stop:
+                if part.min() < allowed.start or part.max() >= allowed.stop:
                     raise damaged(self.path, f"{name!r} is out of range")
                 if name.endswith("offsets") and (part[1:] < part[:-1]).any():
                     raise damaged(self.path, f"{name!r} is out of order")

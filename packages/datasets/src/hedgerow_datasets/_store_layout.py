@@ -47,7 +47,10 @@ def write_store(store: IncidenceStore, path: Path) -> None:
     indices = sum(2 * store.count("incidence") + store.count(side) for side in SIDES)
     size = indices * dtype.itemsize + sum(values.nbytes for values in arrays.values())
     check_free_space(path.parent, size, f"Writing {path.name}")
-    with _PatientFile(path, "w+") as raw, h5py.File(raw, "w", alignment_threshold=1, alignment_interval=64) as file:
+    with (
+        _FileWithDeferredErrors(path, "w+") as raw,
+        h5py.File(raw, "w", alignment_threshold=1, alignment_interval=64) as file,
+    ):
         file.attrs[_MARK] = VERSION
         _write_array(file, raw, "header", np.frombuffer(text.encode(), np.uint8))
         for side in SIDES:
@@ -57,7 +60,7 @@ def write_store(store: IncidenceStore, path: Path) -> None:
             _write_array(file, raw, name, values)
 
 
-class _PatientFile(io.FileIO):
+class _FileWithDeferredErrors(io.FileIO):
     """Keeps a failed write from HDF5, which could then not close the file and would crash the process."""
 
     failure: OSError | None = None
@@ -89,11 +92,13 @@ class _PatientFile(io.FileIO):
 
 
 def _write_array(
-    file: h5py.File, raw: _PatientFile, name: str, values: NDArray[Any], dtype: np.dtype[Any] | None = None
+    file: h5py.File, raw: _FileWithDeferredErrors, name: str, values: NDArray[Any], dtype: np.dtype[Any] | None = None
 ) -> None:
     dataset = file.create_dataset(name, values.shape, values.dtype if dtype is None else dtype, track_times=False)
+    if not values.size:
+        return
     done = 0
-    for part in pieces(values) if values.size else ():
+    for part in pieces(values):
         dataset[done : done + len(part)] = part.astype(dataset.dtype, copy=False)
         done += len(part)
         raw.raise_failure()

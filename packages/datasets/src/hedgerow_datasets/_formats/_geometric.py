@@ -67,8 +67,8 @@ class Contents:
         """The masks are the split of the first labelled level that they fit, or else of the nodes."""
         levels: list[Level] = [*labelled, "node"]
         masks = {name: np.asarray(without_torch(self._arrays[name])) for name in _PARTS if name in self._arrays}
-        for level in levels if masks else ():
-            if all(_is_mask(mask, graph.count(level)) for mask in masks.values()):
+        for level in levels:
+            if masks and all(_is_mask(mask, graph.count(level)) for mask in masks.values()):
                 return graph.replace(level, split=self._split(masks, level, graph.count(level)))
         return graph
 

@@ -98,24 +98,26 @@ def _validate(path: Path, content: Any) -> None:
     """Records of one shape pass or fail together, so only the first of each is checked, which is far faster."""
     import jsonschema
 
+    sample = content
     positions: dict[str, list[int]] = {}
-    sample = dict(content) if isinstance(content, dict) else content
-    for section in _SECTIONS.values() if isinstance(content, dict) else ():
-        if isinstance(records := content.get(section), list):
+    for section in _SECTIONS.values():
+        if isinstance(content, dict) and isinstance(records := content.get(section), list):
             first: dict[object, int] = {}
             for position, record in enumerate(records):
                 first.setdefault(_shape(record), position)
             positions[section] = list(first.values())
-            sample[section] = [records[position] for position in positions[section]]
+            sample = {**sample, section: [records[position] for position in positions[section]]}
     schema = json.loads(files(__package__).joinpath("hif_schema.json").read_text())
-    for error in jsonschema.Draft7Validator(schema).iter_errors(sample):
-        steps = list(error.absolute_path)
-        if len(steps) > 1:
-            steps[1] = positions[str(steps[0])][int(steps[1])]
-        raise HedgerowError(
-            f"{path} is not valid HIF: at {'/'.join(map(str, steps)) or 'the top level'}, "
-            f"{textwrap.shorten(error.message, 200)}. Correct it to match the HIF schema."
-        )
+    error = next(jsonschema.Draft7Validator(schema).iter_errors(sample), None)
+    if error is None:
+        return
+    steps = list(error.absolute_path)
+    if len(steps) > 1:
+        steps[1] = positions[str(steps[0])][int(steps[1])]
+    raise HedgerowError(
+        f"{path} is not valid HIF: at {'/'.join(map(str, steps)) or 'the top level'}, "
+        f"{textwrap.shorten(error.message, 200)}. Correct it to match the HIF schema."
+    )
 
 
 def _shape(record: Any) -> object:

@@ -55,7 +55,7 @@ class Csv(_WritableTable):
     def write_frames(self, frames: Iterable[pd.DataFrame], path: Path) -> None:
         from .._tables.writers import write_delimited
 
-        write_delimited(frames, path, self.written_delimiter, getattr(self, "verbatim", False))
+        write_delimited(frames, path, self.written_delimiter, self.verbatim)
 
 
 class Tsv(Csv):

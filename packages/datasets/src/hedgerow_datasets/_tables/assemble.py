@@ -13,7 +13,7 @@ from hedgerow import SIDES, HedgerowError, Hypergraph, Level, Side, Table
 from .._long_arrays import collect, pieces, select
 from .._packed_texts import PackedTexts
 from .._store_layout import is_large
-from .columns import ColumnSorter
+from .columns import ColumnReader
 from .feature_arrays import features_of
 from .imported import ImportedStore
 from .items import Items, lookalikes
@@ -102,39 +102,39 @@ def _assemble(
     )
     targets = Targets(memberships, tables, items, options)
     graph = targets.added_to(graph)
-    sorter = ColumnSorter(tables, options)
+    columns = ColumnReader(tables, options)
     for level, table in tables.items():
         keys = [key for side in SIDES if level in (side, "incidence") for key in options.keys(side)]
         used = {table.require(key, "a key") for key in keys} | {name for at, name in targets.used if at == level}
-        graph = sorter.added_to(graph, level, None if level == "incidence" else items[level].own_rows(), used)
+        graph = columns.added_to(graph, level, None if level == "incidence" else items[level].own_rows(), used)
 
     notes = [*_key_notes(items, options), *(note for table in tables.values() for note in table.notes)]
-    warnings += [*_lookalike_notes(items), *sorter.warnings]
+    warnings += [*_lookalike_notes(items), *columns.warnings]
     if incomplete := memberships.count - graph.count("incidence"):
         warnings.append(
             f"Rows without a hyperedge or without a node are not memberships, and only declare the other: "
             f"{incomplete:,}, first at {memberships.at(is_complete.argmin())}."
         )
-    metadata = _facts_for_later(graph, sides, sorter, options)
-    metadata["notes"] = [*notes, *targets.notes, *sorter.notes, *warnings]
+    metadata = _metadata(graph, sides, columns, options)
+    metadata["notes"] = [*notes, *targets.notes, *columns.notes, *warnings]
     if options.like is not None:
         metadata["warnings"] = warnings
     graph = attrs.evolve(graph, metadata=metadata)
     return with_provenance(graph, tables["incidence"], sides, targets.origins, member_lists)
 
 
-def _facts_for_later(
-    graph: ImportedStore, sides: Mapping[Side, SideTables], sorter: ColumnSorter, options: Options
+def _metadata(
+    graph: ImportedStore, sides: Mapping[Side, SideTables], columns: ColumnReader, options: Options
 ) -> dict[str, Any]:
     """The metadata that new data, training and export need."""
     facts: dict[str, Any] = {
-        "reading": {"options": options.to_remember(), "spellings": sorter.spellings, "semicolons": sorter.semicolons},
+        "reading": {"options": options.to_remember(), "spellings": columns.spellings, "semicolons": columns.semicolons},
         "side_tables": {side: [] for side in SIDES},
     }
     for side in filter(options.side_tables, SIDES):
         features = graph.table(side).columns
         facts["side_tables"][side] = [list(filter(table.find, features)) for table in sides[side].tables]
-    if nested := {name for table in sorter.tables.values() for name in table.columns if table.is_nested(name)}:
+    if nested := {name for table in columns.tables.values() for name in table.columns if table.is_nested(name)}:
         facts["list_columns"] = sorted(nested)
     if options.decimal:  # labels stay text, so a task that reads them as numbers needs the mark too
         facts["settings"] = {"task.decimal": options.decimal}

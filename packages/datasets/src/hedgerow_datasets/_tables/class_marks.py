@@ -31,8 +31,10 @@ def a_value_marks_a_class(values: NDArray[Any], is_filled: NDArray[np.bool_], la
 
 
 def a_threshold_marks_a_class(numbers: NDArray[Any], is_filled: NDArray[np.bool_], labels: Indices) -> bool:
+    if not is_filled.any():
+        return False
     sizes = np.bincount(labels)
-    for signed in (numbers[is_filled], -numbers[is_filled]) if is_filled.any() else ():
+    for signed in (numbers[is_filled], -numbers[is_filled]):
         order = np.argsort(signed)
         ranked = labels[is_filled][order]
         below = np.flatnonzero(np.diff(signed[order], append=np.inf)) + 1

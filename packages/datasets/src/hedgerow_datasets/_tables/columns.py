@@ -19,7 +19,7 @@ _SPELLED = {",": "with decimal commas", ".": None, "ISO8601": None}
 
 
 @attrs.define
-class ColumnSorter:
+class ColumnReader:
     """Adds the columns of each level's table to a hypergraph whose labels are already there."""
 
     tables: Mapping[Level, RawTable]
@@ -30,7 +30,9 @@ class ColumnSorter:
     warnings: list[str] = attrs.field(factory=list)
 
     def __attrs_post_init__(self) -> None:
-        for option in ("keep", "ignore", "categorical") if self.options.like is None else ():
+        if self.options.like is not None:
+            return
+        for option in ("keep", "ignore", "categorical"):
             for name in getattr(self.options, option):
                 locate(list(self.tables.values()), name, flag(option))
 
@@ -75,11 +77,12 @@ class ColumnSorter:
                 self._record(level, name, values, origin.semicolons)
             release(column.codes if isinstance(column, Categorical) else column)
         self.notes += _role_notes(level, features, left_out)
-        like = self.options.like[level] if self.options.like else None
-        if like and (strange := [name for name in attributes if name not in {*like.attributes, *trained, *ignored}]):
-            self.warnings.append(
-                f"The run does not know {listing(strange, 30)} in {table.source}, so that is not used."
-            )
+        if self.options.like is not None:
+            known = {*self.options.like[level].attributes, *trained, *ignored}
+            if new := [name for name in attributes if name not in known]:
+                self.warnings.append(
+                    f"The run does not know {listing(new, 30)} in {table.source}, so that is not used."
+                )
         return graph.replace(level, columns=features, attributes=attributes)
 
     def _named(self, table: RawTable, option: str) -> set[str | None]:
@@ -90,9 +93,11 @@ class ColumnSorter:
 
     def _trained_columns(self, level: Level) -> dict[str, tuple[str, Kind | None]]:
         """For each heading that the run has a feature for, that feature's name and kind."""
+        if self.options.like is None:
+            return {}
         table = self.tables[level]
         trained: dict[str, tuple[str, Kind | None]] = {}
-        for name, column in self.options.like[level].columns.items() if self.options.like else ():
+        for name, column in self.options.like[level].columns.items():
             # Known nodes and hyperedges keep their old values, but a new row has none to fall back on.
             has_new_rows = level == "incidence" or (level == "hyperedge" and self.options.members)
             if has_new_rows and not table.free_form and name not in self.options.ignore:

@@ -103,7 +103,8 @@ def _copy_as_utf8(
             while chunk:
                 if len(chunk) == MAX_LINE_BYTES and "\n" not in chunk:
                     raise HedgerowError(f"{path} has a line over the limit of {MAX_LINE_BYTES >> 20} MiB. Split it.")
-                if (budget := budget - copy.write(chunk)) < 0:
+                budget -= copy.write(chunk)
+                if budget < 0:
                     raise HedgerowError(f"{path} grows over {MAX_GZIP_RATIO} times when unpacked. Unpack it yourself.")
                 chunk = text.read(MAX_LINE_BYTES)
     except UnicodeError as error:

@@ -37,6 +37,7 @@ def _next_round(pieces: Iterator[Any], known_bytes: int) -> list[Any]:
     batch = []
     for piece in filter(len, pieces):
         batch.append(piece)
-        if (room := room - piece.nbytes) <= 0:
+        room -= piece.nbytes
+        if room <= 0:
             break
     return batch

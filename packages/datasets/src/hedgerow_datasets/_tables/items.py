@@ -69,26 +69,29 @@ class Items(NamedTuple):
             yield f"{own.source} lists {self._some(unused)} that no membership names. They are kept, alone."
 
     def check_some_match(self, own: RawTable) -> None:
-        matches = (((item >= 0) & (item < self.listed)).any() for item in pieces(self.of_membership))
-        if 0 < self.listed < self.size and not any(matches):
+        if self.listed in (0, self.size):
+            return
+        if not self.is_member()[: self.listed].any():
             raise HedgerowError(
                 f"No {self.side} of {own.source} is in the memberships: it has ids such as {quoted(self.name(0))}, "
                 f"and they have {quoted(self.name(self.listed))}. Write them the same in both."
             )
 
     def _some(self, items: Indices) -> str:
-        return (
-            f"{len(items):,} {self.side}{'s' * (len(items) > 1)} ({listing([self.name(item) for item in items[:3]])})"
-        )
+        noun = f"{self.side}s" if len(items) > 1 else self.side
+        return f"{len(items):,} {noun} ({listing([self.name(item) for item in items[:3]])})"
 
     def _check_one_row_each(self, own: RawTable, item: Indices) -> None:
-        for row in np.flatnonzero(item != np.arange(own.count))[:1]:
-            if item[row] < 0:
-                raise HedgerowError(f"{own.at(row)}: the {self.side} has no id. Fill it in, or remove the row.")
-            raise HedgerowError(
-                f"{own.at(row)}: {self.side} {quoted(self.name(item[row]))} already has {own.place(int(item[row]))}. "
-                f"Keep one row for each {self.side}."
-            )
+        is_wrong = item != np.arange(own.count)
+        if not is_wrong.any():
+            return
+        row = is_wrong.argmax()
+        if item[row] < 0:
+            raise HedgerowError(f"{own.at(row)}: the {self.side} has no id. Fill it in, or remove the row.")
+        raise HedgerowError(
+            f"{own.at(row)}: {self.side} {quoted(self.name(item[row]))} already has {own.place(int(item[row]))}. "
+            f"Keep one row for each {self.side}."
+        )
 
 
 def key_cells(table: RawTable, side: Side, keys: Sequence[str]) -> list[Cells]:
@@ -133,9 +136,9 @@ def lookalikes(texts: Any) -> list[str]:
     # Codes count up as they first appear, so a repeat does not pass all those before it. Blanks are alike too.
     is_repeat = codes <= np.maximum.accumulate(np.append(np.int32(-1), codes[:-1]))
     is_repeat[np.flatnonzero(codes < 0)[:1]] = False
-    for code in codes[is_repeat][:1]:
-        return list(texts.filter(codes == code)[:2].to_pylist())
-    return []
+    if not is_repeat.any():
+        return []
+    return list(texts.filter(codes == codes[is_repeat.argmax()])[:2].to_pylist())
 
 
 def _plain(texts: Any) -> Any:

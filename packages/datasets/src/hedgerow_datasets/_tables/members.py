@@ -102,10 +102,10 @@ def _literal_list(table: RawTable, row: int, text: str | None) -> list[str]:
         ) from error
 
 
-def _check_separator(table: RawTable, column: str, cells: Cells, rivals: str) -> None:
-    """A separator is assumed only where none of its `rivals` could be what stands between the members."""
+def _check_separator(table: RawTable, column: str, cells: Cells, others: str) -> None:
+    """A separator is assumed only where none of its `others` could be what stands between the members."""
     for rows, piece in cells.with_rows():
-        if (doubtful := np.asarray(pc.match_substring_regex(piece, rivals).fill_null(False))).any():
+        if (doubtful := np.asarray(pc.match_substring_regex(piece, others).fill_null(False))).any():
             row = int(doubtful.argmax())
             raise HedgerowError(
                 f"{table.at(rows.start + row)}: cannot tell what separates the members {quoted(piece[row].as_py())} "

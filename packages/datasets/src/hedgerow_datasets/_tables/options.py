@@ -95,7 +95,8 @@ class Options:
         """The given options over those that `like` was read with. `without` lists any that do not apply."""
         known = attrs.fields_dict(cls).keys() - {"like", "spellings", "semicolons", "inherited", *without}
         given = {key: value for key, value in given.items() if not (isinstance(value, list | tuple) and not value)}
-        for option in given.keys() - known:
+        if unknown := given.keys() - known:
+            option = min(unknown)
             raise HedgerowError(f"This format has no option {option!r}. {suggest(option, known)}")
         if like is None:
             return cls(**given)
@@ -118,8 +119,9 @@ class Options:
 
     def keys(self, side: Side) -> tuple[str, ...]:
         """The columns that name a node or a hyperedge. The members in a cell are named after their column."""
-        named = self.node if side == "node" else self.hyperedge
-        return named or (self.members if side == "node" and self.members else side,)
+        if side == "node":
+            return self.node or (self.members or "node",)
+        return self.hyperedge or ("hyperedge",)
 
     def side_tables(self, side: Side) -> tuple[Any, ...]:
         return self.nodes if side == "node" else self.hyperedges

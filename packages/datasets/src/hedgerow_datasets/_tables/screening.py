@@ -107,7 +107,7 @@ def _what_it_identifies(graph: IncidenceStore, level: Level, name: str, profile:
 def _count_distinct(parts: Iterator[NDArray[np.int64]], count: int) -> int:
     keys = collect(parts, count, np.int64)
     keys.sort()
-    return int(np.count_nonzero(keys[1:] != keys[:-1])) + (count > 0)
+    return 1 + int(np.count_nonzero(keys[1:] != keys[:-1])) if count else 0
 
 
 def _could_be_key(name: str, profile: _Profile) -> bool:
@@ -117,7 +117,7 @@ def _could_be_key(name: str, profile: _Profile) -> bool:
     if any((part != np.floor(part)).any() for part in map(profile.present, pieces(profile.values))):
         return False
     least, most = np.nanmin(profile.values), np.nanmax(profile.values)
-    counts_up = most - least < 2 * profile.distinct and (0 <= least <= 1 or profile.distinct >= 50)
+    counts_up = most - least < 2 * profile.distinct and (least in (0, 1) or profile.distinct >= 50)
     return bool(counts_up or _ID_NAME.search(name))
 
 
@@ -198,17 +198,17 @@ class _LabelCheck:
         """
         if self.level not in (self.labelled, "incidence"):
             return None
-        values, labels = self._drawn(self.profile.values)
+        values, labels = self._sampled(self.profile.values)
         if self.labelled == "incidence":
-            is_filled, (nodes, _) = self.profile.is_filled(values), self._drawn(self.graph.index("node"))
+            is_filled, (nodes, _) = self.profile.is_filled(values), self._sampled(self.graph.index("node"))
             if _is_one_per_node(values[is_filled], nodes[is_filled]):
                 return None
         return (values, labels) if len(labels) else None
 
-    def _drawn(self, values: NDArray[Any]) -> tuple[NDArray[Any], Indices]:
+    def _sampled(self, values: NDArray[Any]) -> tuple[NDArray[Any], Indices]:
         """The same labelled rows on each call: all of them, unless they are very many."""
         random, parts = np.random.default_rng(0), []
-        labelled = sum(np.count_nonzero(codes >= 0) for codes in self._spread(self.labels.codes, self.labelled))
+        labelled = sum(np.count_nonzero(codes >= 0) for codes in self._per_row(self.labels.codes, self.labelled))
         share = _ENOUGH_TO_JUDGE / max(labelled, _ENOUGH_TO_JUDGE)
         for part, labels in self._labelled_rows(values):
             rows = random.choice(len(part), int(share * len(part)), replace=False, shuffle=False)
@@ -218,11 +218,11 @@ class _LabelCheck:
 
     def _labelled_rows(self, values: NDArray[Any]) -> Iterator[tuple[NDArray[Any], Indices]]:
         """The values and the label codes of the rows that have a label."""
-        sides = (self._spread(values, self.level), self._spread(self.labels.codes, self.labelled))
+        sides = (self._per_row(values, self.level), self._per_row(self.labels.codes, self.labelled))
         for part, labels in zip(*sides, strict=True):
             yield (part, labels) if (known := labels >= 0).all() else (part[known], labels[known])
 
-    def _spread(self, values: NDArray[Any], level: Level) -> Iterator[NDArray[Any]]:
+    def _per_row(self, values: NDArray[Any], level: Level) -> Iterator[NDArray[Any]]:
         if self.level == self.labelled or level == "incidence":
             return pieces(values)
         return map(values.take, pieces(self.graph.index(level)))
@@ -245,7 +245,9 @@ class _LabelCheck:
                 pairs = np.stack([values[filled] / scale, numbers[labels[filled]]])
                 origin = pairs[:, :1].copy() if origin is None else origin  # Near the mean, little cancels below.
                 pairs -= origin
-                count, sums, products = count + pairs.shape[1], sums + pairs.sum(1), products + pairs @ pairs.T
+                count += pairs.shape[1]
+                sums += pairs.sum(1)
+                products += pairs @ pairs.T
         if count < 2 * FEWEST_TO_JUDGE:
             return False
         (first, joint), (_, second) = products - np.outer(sums, sums) / count
@@ -289,7 +291,9 @@ def _one_to_one(first: Indices, second: Indices, counts: Indices) -> bool:
 def _marks_one_class(value: Indices, label: Indices, counts: Indices) -> bool:
     """Whether a column of two values says if the label is a certain class, as a one-hot copy does."""
     marks = np.unique(value)
-    for mark in marks if len(marks) == 2 else ():
+    if len(marks) != 2:
+        return False
+    for mark in marks:
         commonest = np.where(value == mark, counts, 0).argmax()
         keys = 2 * value + (label == label[commonest])
         if counts[commonest] >= FEWEST_TO_JUDGE and _one_to_one(*_merged(keys, counts, stride=2)):

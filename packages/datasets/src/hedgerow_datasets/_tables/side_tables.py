@@ -53,7 +53,10 @@ class SideTables(NamedTuple):
 
 def _respelled(table: RawTable, items: Items) -> RawTable | None:
     """The table with its ids as the memberships spell them, if any look like theirs."""
-    if items.size == items.listed or (is_member := items.is_member())[: items.listed].all():
+    if items.size == items.listed:
+        return None
+    is_member = items.is_member()
+    if is_member[: items.listed].all():
         return None
     columns, notes = dict(table.columns), []
     for key, texts in items.ids.items():
@@ -85,7 +88,7 @@ def _joined(tables: Sequence[RawTable], side: Side, keys: Sequence[str]) -> RawT
         columns, origins = dict(joined.columns), dict(joined.origins)
         for name in (name for name in table.columns if name not in own_keys):
             if (earlier := joined.find(name)) and earlier in origins:
-                origins[earlier] = _agreed(origins[earlier], earlier, aligned, name)
+                origins[earlier] = _merged_column(origins[earlier], earlier, aligned, name)
                 columns[earlier] = origins[earlier].columns[earlier]
             else:
                 origins[name], columns[name] = aligned, aligned.columns[name]
@@ -98,12 +101,14 @@ def _aligned(table: RawTable, rows: Indices) -> RawTable:
     return attrs.evolve(table, columns=columns, count=len(rows), place=lambda row: table.place(int(rows[row])))
 
 
-def _agreed(first: RawTable, name: str, second: RawTable, other_name: str) -> RawTable:
+def _merged_column(first: RawTable, name: str, second: RawTable, other_name: str) -> RawTable:
     """The first table, with the blanks of a column filled from the second. Elsewhere the two must agree."""
     cells = [first.columns[name], second.columns[other_name]]
     texts = Texts.of(*cells).tidy().map(without_empty_fraction)
     own, other = np.split(texts.codes, 2)
-    for row in np.flatnonzero((own != other) & (own >= 0) & (other >= 0))[:1]:
+    differs = (own != other) & (own >= 0) & (other >= 0)
+    if differs.any():
+        row = differs.argmax()
         values = [quoted(texts.values[codes[row]].as_py()) for codes in (own, other)]
         raise HedgerowError(
             f"{name!r} is {values[0]} in {first.at(row)}, but {values[1]} in {second.at(row)}. "

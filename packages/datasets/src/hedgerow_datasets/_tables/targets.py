@@ -47,7 +47,7 @@ class Targets:
                 at, column = found
                 labels = self._labels(level, at, column)
                 self.origins[level] = self.tables[at], column
-                like = self.options.like and self.options.like[level]
+                like = self.options.like[level] if self.options.like else None
                 name = like.label_name if like and like.labels is not None else getattr(self.options, option)
                 graph = graph.replace(level, labels=labels, label_name=name)
                 self.notes += _label_notes(level, name, labels)
@@ -60,15 +60,15 @@ class Targets:
         """The split goes to each labelled level that it fits, and must fit one."""
         labelled = graph.labelled_levels()
         levels = [at] if not labelled or (at != "incidence" and at in labelled) else labelled
-        misfits = []
+        errors = []
         for level in levels:
             try:
                 graph = graph.replace(level, split=self._split(graph, level, at, column))
                 self.notes.append(f"The {level}s' split is given by {column!r}.")
             except HedgerowError as error:
-                misfits.append(error)
-        if len(misfits) == len(levels):
-            raise misfits[-1]
+                errors.append(error)
+        if len(errors) == len(levels):
+            raise errors[-1]
         return graph
 
     def _find(self, option: str, levels: list[Level]) -> tuple[Level, str] | None:
@@ -125,7 +125,9 @@ def _per_item(codes: Indices, items: Items, owner: Indices, table: RawTable, col
         new = rows[values[owner[rows]] < 0]
         np.minimum.at(first, owner[new], new)
         values[owner[new]] = codes[first[owner[new]]]
-        for row in rows[values[owner[rows]] != codes[rows]][:1]:
+        differs = values[owner[rows]] != codes[rows]
+        if differs.any():
+            row = rows[differs.argmax()]
             raise HedgerowError(
                 f"{table.at(row)}: {column!r} differs from {table.place(int(first[owner[row]]))}, though both are "
                 f"about {items.side} {quoted(items.name(owner[row]))}. It must have one value for each {items.side}."

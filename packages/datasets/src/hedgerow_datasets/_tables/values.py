@@ -80,13 +80,15 @@ def read_values(
         return Values(texts.categorical())
     missing = texts.matching(_MISSING)
     present = texts.without(missing)
-    expected, kind = kind, kind or _apparent_kind(present, options)
-    if kind == "numbers" and not expected and present.matching(_CODE).any() and present.matching(r"\d+").all():
-        why = "its leading zeros or very many digits are the marks of a code, such as a postcode"
-        return Values(texts.categorical(), note=f"Column {name!r} is not read as numbers: {why}.")
-    if kind == "categories":
-        return Values(texts.categorical())
-    reader = _Reader(table, name, present, options, spelling, {semicolons, table.semicolons} == {True, False})
+    if kind is None:
+        kind = _apparent_kind(present, options)
+        if kind == "categories":
+            return Values(texts.categorical())
+        if kind == "numbers" and present.matching(_CODE).any() and present.matching(r"\d+").all():
+            why = "its leading zeros or very many digits are the marks of a code, such as a postcode"
+            return Values(texts.categorical(), note=f"Column {name!r} is not read as numbers: {why}.")
+    is_written_otherwise = None not in (semicolons, table.semicolons) and semicolons != table.semicolons
+    reader = _Reader(table, name, present, options, spelling, is_written_otherwise)
     values = reader.numbers() if kind == "numbers" else reader.dates()
     if missing.any():
         row, value = texts.first(missing)
@@ -147,7 +149,7 @@ def _apparent_kind(texts: Texts, options: Options) -> Kind:
     rows = tally(pieces(texts.codes), len(texts.values))
 
     def mostly(chosen: NDArray[np.bool_]) -> bool:
-        return bool(2 * rows[chosen].sum() >= rows.sum() > 0)
+        return bool(rows.any() and 2 * rows[chosen].sum() >= rows.sum())
 
     if options.date_format and mostly(~np.isnat(_parse_dates(texts, options.date_format))):
         return "dates"

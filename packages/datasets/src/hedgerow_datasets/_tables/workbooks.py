@@ -83,9 +83,11 @@ def _fill(rows: list[list[Any]], area: CellRange, key_columns: Collection[int]) 
     """Give a merged cell's value to all the cells that it covers."""
     first, last = area.min_col - 1, area.max_col
     values = rows[area.min_row - 1][first : first + 1]
+    if not values:
+        return
     if any(first <= column < last for column in key_columns):
         last = first + 1  # A heading across the table is not both a hyperedge and a node.
-    for row in rows[area.min_row - 1 : area.max_row] if values else ():
+    for row in rows[area.min_row - 1 : area.max_row]:
         # A row with nothing of its own only makes the one above it taller.
         if any(cell is not None for cell in row):
             row += [None] * (last - len(row))
@@ -94,7 +96,8 @@ def _fill(rows: list[list[Any]], area: CellRange, key_columns: Collection[int]) 
 
 def _to_cells(cells: Sequence[Any], decimal: str) -> Any:
     """Fractions stay numbers, so that no decimal mark is read into them. Mixed columns become text."""
-    if decimal == "." and float in (types := set(map(type, cells))) and types <= {float, int, type(None)}:
+    types = set(map(type, cells))
+    if decimal == "." and float in types and types <= {float, int, type(None)}:
         return pa.array([None if cell is None else float(cell) for cell in cells])
     texts = [
         None if cell is None else str(cell).replace(".", decimal) if isinstance(cell, float) else str(cell)

@@ -31,14 +31,14 @@ def random_walks(store: IncidenceStore, walks: int, length: int, seed: int) -> N
     incidence = incidence.sorted_indices()
     transposed = incidence.T.tocsr()
     degrees, sizes = np.diff(incidence.indptr), np.diff(transposed.indptr)
-    pull = np.maximum(degrees, 1) ** -0.5
+    weight = np.maximum(degrees, 1) ** -0.5
     edge = incidence.indices
-    pull_of_others = np.where(sizes[edge] > 1, (transposed @ pull)[edge] - np.repeat(pull, degrees), 0)
+    weight_of_others = np.where(sizes[edge] > 1, (transposed @ weight)[edge] - np.repeat(weight, degrees), 0)
     hyperedges, members = (
         _Lists(lists.indptr.astype(np.int64), lists.indices.astype(np.int64), np.append(0, np.cumsum(weights)))
         for lists, weights in [
-            (incidence, pull_of_others / sizes[edge]),
-            (transposed, pull[transposed.indices]),
+            (incidence, weight_of_others / sizes[edge]),
+            (transposed, weight[transposed.indices]),
         ]
     )
     random = np.random.default_rng(seed)

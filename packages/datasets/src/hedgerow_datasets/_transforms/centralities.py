@@ -124,22 +124,22 @@ def _coreness(store: IncidenceStore) -> NDArray[np.int64]:
     """Peel off the nodes of least degree, a wave at a time. A node takes its whole hyperedges with it."""
     degree = store.grouping("node").sizes.astype(np.int64)
     coreness = np.full(len(degree), -1, np.int64)
-    standing = np.ones(store.count("hyperedge"), bool)
-    left = np.arange(len(degree))
-    while left.size:
-        level = degree[left].min()
-        wave = left[degree[left] == level]
+    hyperedge_is_left = np.ones(store.count("hyperedge"), bool)
+    nodes_left = np.arange(len(degree))
+    while nodes_left.size:
+        level = degree[nodes_left].min()
+        wave = nodes_left[degree[nodes_left] == level]
         while wave.size:
             coreness[wave] = level
-            exposed = [wave[:0]]
+            next_wave = [wave[:0]]
             for touched in _neighbours(store, "node", wave):
-                falling = _distinct(touched[standing[touched]])
-                standing[falling] = False
-                for members in _neighbours(store, "hyperedge", falling):
+                removed = _distinct(touched[hyperedge_is_left[touched]])
+                hyperedge_is_left[removed] = False
+                for members in _neighbours(store, "hyperedge", removed):
                     np.subtract.at(degree, members, 1)
-                    exposed.append(_distinct(members[(degree[members] <= level) & (coreness[members] < 0)]))
-            wave = _distinct(np.concatenate(exposed))
-        left = left[coreness[left] < 0]
+                    next_wave.append(_distinct(members[(degree[members] <= level) & (coreness[members] < 0)]))
+            wave = _distinct(np.concatenate(next_wave))
+        nodes_left = nodes_left[coreness[nodes_left] < 0]
     return coreness
 
 

@@ -78,7 +78,8 @@ def _fit_numbers(column: NDArray[Any], split: Split) -> Encoder:
     for chunk in map(_as_numbers, _training_chunks(column, split)):
         numbers = chunk[~np.isnan(chunk)]
         known[count : count + len(numbers)] = numbers
-        count, has_blanks = count + len(numbers), has_blanks or len(numbers) < len(chunk)
+        count += len(numbers)
+        has_blanks |= len(numbers) < len(chunk)
     known = known[:count] if count else np.zeros(1)
     least, most = known.min(), known.max()
     low, middle, high = np.percentile(known, [25, 50, 75], overwrite_input=True)
