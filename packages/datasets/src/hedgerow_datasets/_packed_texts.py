@@ -13,6 +13,11 @@ from numpy.typing import NDArray
 from hedgerow import Indices
 
 
+def objects(texts: Any) -> NDArray[np.object_]:
+    """Arrow texts as Python strings."""
+    return np.asarray(texts.to_numpy(zero_copy_only=False), object)
+
+
 class Utf8(NamedTuple):
     """Text `i` is `utf8[offsets[i]:offsets[i + 1]]`, in a store as in Arrow."""
 
@@ -46,7 +51,7 @@ class PackedTexts:
 
     @functools.cached_property
     def _strings(self) -> NDArray[np.object_]:
-        return np.asarray(self.packed.to_arrow().to_numpy(zero_copy_only=False), object)
+        return objects(self.packed.to_arrow())
 
     def __call__(self) -> NDArray[np.object_]:
         return self._strings

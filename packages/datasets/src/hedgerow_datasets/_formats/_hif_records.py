@@ -14,6 +14,7 @@ from hedgerow import LEVELS, SIDES, Categorical, Column, HedgerowError, Incidenc
 
 from .._json_text import to_json
 from .._tables.export import PRIVATE_PREFIX, named_columns, warn_of_lost_features
+from .._tables.options import KEYED_BY
 from ._json import Record, from_records, id_text, load_json
 
 _SECTIONS: Mapping[Level, str] = {"node": "nodes", "hyperedge": "edges", "incidence": "incidences"}
@@ -40,27 +41,20 @@ def from_hif(path: Path, content: Record, like: IncidenceStore | None, options: 
         spelled = {record[_ID_FIELDS[side]] for record in (*declared, *records["incidence"])}
         if len(set(map(id_text, spelled))) < len(spelled):
             notes.append(f"Ids are text, so {side}s such as 1 and '1' are the same one.")
-    graph = from_records(
-        path,
-        {
-            level: {
-                side: [id_text(record[field]) for record in records[level]]
-                for side, field in _ID_FIELDS.items()
-                if level in (side, "incidence")
-            }
-            for level in LEVELS
-        },
-        {level: [_flatten(record) for record in records[level]] for level in LEVELS},
-        like,
-        options,
-        notes=notes,
-        hif={key: content[key] for key in ("network-type", "metadata") if key in content},
-    )
+    ids = {level: _id_columns(level, records[level]) for level in LEVELS}
+    attributes = {level: [_flatten(record) for record in records[level]] for level in LEVELS}
+    hif = {key: content[key] for key in ("network-type", "metadata") if key in content}
+    graph = from_records(path, ids, attributes, like, options, notes=notes, hif=hif)
     for level in LEVELS:
         table = graph.table(level)
         originals: Any = [*map(json.dumps, records[level]), *[None] * (table.count - len(records[level]))]
         graph = graph.replace(level, attributes={**table.attributes, _ORIGINAL: Categorical.of(originals)})
     return graph
+
+
+def _id_columns(level: Level, records: list[Record]) -> dict[Side, list[str]]:
+    fields = {side: field for side, field in _ID_FIELDS.items() if side in KEYED_BY[level]}
+    return {side: [id_text(record[field]) for record in records] for side, field in fields.items()}
 
 
 def write_hif(store: IncidenceStore, path: Path) -> None:

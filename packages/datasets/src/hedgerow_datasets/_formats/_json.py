@@ -68,7 +68,7 @@ def from_records(
         tables = {level: _table(path, level, ids[level], records[level]) for level in ids}
     except UnicodeError as error:
         raise HedgerowError(f"{path} holds half of a surrogate pair, which is not text. Export it again.") from error
-    graph = assemble(tables["incidence"], {side: [tables[side]] for side in SIDES}, options)
+    graph = assemble(tables["incidence"], {side: [tables[side]] for side in SIDES}, options).in_memory()
     notes = [*graph.metadata["notes"], *metadata.pop("notes", [])]
     return attrs.evolve(graph, metadata={"name": path.name.split(".")[0], **graph.metadata, **metadata, "notes": notes})
 

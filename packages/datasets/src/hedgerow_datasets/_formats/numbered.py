@@ -7,8 +7,9 @@ from typing import Any
 import attrs
 import numpy as np
 
-from hedgerow import LEVELS, SIDES, Format, HedgerowError, Hypergraph, IncidenceStore, Level, Table
+from hedgerow import LEVELS, Format, HedgerowError, Hypergraph, IncidenceStore, Level, Table
 
+from .._tables.options import KEYED_BY
 from .._tensors import is_tensor, without_torch
 from ._geometric import Contents, index_name
 
@@ -73,7 +74,7 @@ def _types(labels: Mapping[Level, Any]) -> dict[str, Any]:
 
     types: dict[str, Any] = {}
     for level in LEVELS:
-        types[level] = {"ids": {side: {"dtype": "int64"} for side in SIDES if level in (side, "incidence")}}
+        types[level] = {"ids": {side: {"dtype": "int64"} for side in KEYED_BY[level]}}
         if labels[level] is not None:
             types[level]["labels"] = {"dtype": dtype_of(labels[level])}
     return types

@@ -17,25 +17,30 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-class AnyTable(Format):
+class _Table(Format):
+    """`ending` says how to read a file, whatever its name. Without one, the name decides."""
+
+    ending: ClassVar[str | None] = None
+
+    def read(self, source: Any, *, like: IncidenceStore | None = None, **options: Any) -> IncidenceStore:
+        from .._tables.assemble import read_tables
+
+        graph = read_tables(source, Options.of(options, like), self.ending)
+        name = {"name": Path(source.name.removesuffix(".gz")).stem} if isinstance(source, Path) else {}
+        return attrs.evolve(graph, metadata={**name, **graph.metadata})
+
+
+class AnyTable(_Table):
     """A DataFrame, or a table in any text file."""
 
-    suffixes: ClassVar[tuple[str, ...]] = (".txt", ".txt.gz", ".tab", ".psv", ".dat", ".xls", ".ods")
+    suffixes = (".txt", ".txt.gz", ".tab", ".psv", ".dat", ".xls", ".ods")
 
     def recognises(self, source: Any) -> bool:
         pandas = sys.modules.get("pandas")
         return (pandas is not None and isinstance(source, pandas.DataFrame)) or super().recognises(source)
 
-    def read(self, source: Any, *, like: IncidenceStore | None = None, **options: Any) -> IncidenceStore:
-        return _read(source, Options.of(options, like))
 
-
-class _TableFile(Format):
-    def read(self, source: Path, *, like: IncidenceStore | None = None, **options: Any) -> IncidenceStore:
-        return _read(source, Options.of(options, like), self.suffixes[0])
-
-
-class _WritableTable(_TableFile):
+class _WritableTable(_Table):
     def write(self, store: IncidenceStore, path: Path) -> None:
         from .._tables.export import to_frame, warn_of_lost_features
 
@@ -50,6 +55,7 @@ class Csv(_WritableTable):
     """A table of text, with any delimiter."""
 
     suffixes: ClassVar[tuple[str, ...]] = (".csv", ".csv.gz")
+    ending = ".csv"
     written_delimiter = ","
 
     def write_frames(self, frames: Iterable[pd.DataFrame], path: Path) -> None:
@@ -69,6 +75,7 @@ class Parquet(_WritableTable):
     """A Parquet table."""
 
     suffixes = (".parquet", ".pq")
+    ending = ".parquet"
 
     def write_frames(self, frames: Iterable[pd.DataFrame], path: Path) -> None:
         from .._tables.writers import write_parquet
@@ -76,15 +83,8 @@ class Parquet(_WritableTable):
         write_parquet(frames, path)
 
 
-class Xlsx(_TableFile):
+class Xlsx(_Table):
     """A sheet of an Excel workbook."""
 
     suffixes = (".xlsx", ".xlsm")
-
-
-def _read(source: Any, options: Options, ending: str | None = None) -> IncidenceStore:
-    from .._tables.assemble import read_tables
-
-    graph = read_tables(source, options, ending)
-    name = {"name": Path(source.name.removesuffix(".gz")).stem} if isinstance(source, Path) else {}
-    return attrs.evolve(graph, metadata={**name, **graph.metadata})
+    ending = ".xlsx"

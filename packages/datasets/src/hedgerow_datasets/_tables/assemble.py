@@ -18,7 +18,7 @@ from .feature_arrays import features_of
 from .imported import ImportedStore
 from .items import Items, lookalikes
 from .members import ROW_KEY, unpack_members
-from .options import Options
+from .options import KEYED_BY, Options
 from .provenance import with_provenance
 from .raw import RawTable, fold, listing
 from .side_tables import SideTables
@@ -30,60 +30,49 @@ OwnTables = Mapping[Side, Sequence[RawTable]]
 
 def read_tables(source: Any, options: Options, ending: str | None = None) -> Hypergraph | ImportedStore:
     """Read a table of either shape, with the side tables that the options name."""
-    wanted = (
-        [*options.hyperedge, options.members]
-        if options.members
-        else [*options.keys("hyperedge"), *options.keys("node")]
-    )
+    if options.members:
+        wanted = [*options.hyperedge, options.members]
+    else:
+        wanted = [*options.keys("hyperedge"), *options.keys("node")]
     with ExitStack() as scratch:
         return from_table(open_table(source, wanted, options, scratch, ending), options)
 
 
 def from_table(table: RawTable, options: Options) -> Hypergraph | ImportedStore:
+    """The same, for a main table that is already open."""
+    if not table.count:
+        raise HedgerowError(f"{table.source} has no rows below its header. Export it again.")
+    side_options = attrs.evolve(options, skip_rows=None, sheet=None)
     with ExitStack() as scratch:
-        graph = _assemble(*_by_level(table, options, scratch))
+        own = {
+            side: [open_table(file, options.keys(side), side_options, scratch) for file in options.side_tables(side)]
+            for side in SIDES
+        }
+        graph = _from_member_lists(table, own, options, scratch) if options.members else assemble(table, own, options)
     if not graph.count("incidence") and options.like is None:
         raise HedgerowError(f"No row of {table.source} names both a hyperedge and a node. Check the columns.")
     return graph if is_large(graph) else graph.in_memory()
 
 
-def assemble(memberships: RawTable, own: OwnTables, options: Options) -> Hypergraph:
-    """`own` holds the tables with one row for each node or hyperedge."""
-    return _assemble(memberships, own, options).in_memory()
+def _from_member_lists(table: RawTable, own: OwnTables, options: Options, scratch: ExitStack) -> ImportedStore:
+    """A table with a row for each hyperedge, whose other columns and label are the hyperedges'."""
+    memberships, rest = unpack_members(table, options, scratch)
+    if own["hyperedge"] and (not options.hyperedge or len(rest.columns) > len(options.hyperedge)):
+        raise HedgerowError(
+            f"With --members and --hyperedges, {rest.source} may hold only the members and the --hyperedge "
+            "key. Put all other columns in one of the two tables."
+        )
+    if options.label and "label" not in options.inherited:
+        inherited = options.inherited - {"hyperedge_label"}
+        options = attrs.evolve(options, hyperedge_label=options.label, label=None, inherited=inherited)
+    options = attrs.evolve(options, hyperedge=options.hyperedge or (ROW_KEY,))
+    return assemble(memberships, {**own, "hyperedge": own["hyperedge"] or [rest]}, options, rest)
 
 
-def _by_level(
-    table: RawTable, options: Options, scratch: ExitStack
-) -> tuple[RawTable, OwnTables, Options, RawTable | None]:
-    """The memberships, the nodes' and hyperedges' tables, the options for those, and any table of member lists."""
-    if not table.count:
-        raise HedgerowError(f"{table.source} has no rows below its header. Export it again.")
-    beside = attrs.evolve(options, skip_rows=None, sheet=None)
-    own = {
-        side: [open_table(source, options.keys(side), beside, scratch) for source in options.side_tables(side)]
-        for side in SIDES
-    }
-    rest = None
-    if options.members:
-        table, rest = unpack_members(table, options, scratch)
-        if not own["hyperedge"]:
-            own["hyperedge"] = [rest]
-        elif not options.hyperedge or len(rest.columns) > len(options.hyperedge):
-            raise HedgerowError(
-                f"With --members and --hyperedges, {rest.source} may hold only the members and the --hyperedge "
-                "key. Put all other columns in one of the two tables."
-            )
-        if options.label and "label" not in options.inherited:
-            options = attrs.evolve(
-                options, hyperedge_label=options.label, label=None, inherited=options.inherited - {"hyperedge_label"}
-            )
-        options = attrs.evolve(options, hyperedge=options.hyperedge or (ROW_KEY,))
-    return table, own, options, rest
-
-
-def _assemble(
+def assemble(
     memberships: RawTable, own: OwnTables, options: Options, member_lists: RawTable | None = None
 ) -> ImportedStore:
+    """`own` holds the tables with one row for each node or hyperedge, and `member_lists` any that --members split."""
     _check_roles(options)
     sides = {side: SideTables.of(side, memberships, own[side], options) for side in reversed(SIDES)}
     items = {side: found.items for side, found in sides.items()}
@@ -104,7 +93,7 @@ def _assemble(
     graph = targets.added_to(graph)
     columns = ColumnReader(tables, options)
     for level, table in tables.items():
-        keys = [key for side in SIDES if level in (side, "incidence") for key in options.keys(side)]
+        keys = [key for side in KEYED_BY[level] for key in options.keys(side)]
         used = {table.require(key, "a key") for key in keys} | {name for at, name in targets.used if at == level}
         graph = columns.added_to(graph, level, None if level == "incidence" else items[level].own_rows(), used)
 
@@ -154,7 +143,7 @@ def _check_roles(options: Options) -> None:
 
 def _identified(items: Items, options: Options) -> tuple[Table, list[str]]:
     ids = {} if ROW_KEY in items.ids else {name: PackedTexts.of(texts) for name, texts in items.ids.items()}
-    source = getattr(options, f"{items.side}_features")
+    source = options.features(items.side)
     features, notes = (None, []) if source is None else features_of(items, source)
     return Table(items.size, ids=ids, features=features), notes
 
@@ -163,7 +152,7 @@ def _key_notes(items: Mapping[Side, Items], options: Options) -> Iterator[str]:
     for side, found in items.items():
         key = "their row, from 0" if ROW_KEY in found.ids else listing(list(found.ids), 10)
         yield f"{side.capitalize()}s are named by {key}."
-        if (source := getattr(options, f"{side}_features")) is not None:
+        if (source := options.features(side)) is not None:
             origin = source if isinstance(source, str | os.PathLike) else "an array"
             yield f"{side.capitalize()} features come from {origin}."
 

@@ -75,10 +75,6 @@ class Texts(NamedTuple):
         return Categorical(self.per_row(position, -1), PackedTexts.of(self.values.take(order)))
 
 
-def objects(texts: Any) -> NDArray[np.object_]:
-    return np.asarray(texts.to_numpy(zero_copy_only=False), object)
-
-
 def as_text(cells: Any) -> Any:
     """Typed cells as a CSV file would spell them. A whole number has no point, though pandas made it a float."""
     if pa.types.is_dictionary(cells.type):

@@ -12,8 +12,9 @@ import pyarrow as pa
 
 from hedgerow import HedgerowError, Indices, Matrix
 
+from .._packed_texts import objects
 from .._tensors import without_torch
-from .cells import as_text, objects
+from .cells import as_text
 from .items import Items
 from .raw import quoted
 from .respelling import respelled

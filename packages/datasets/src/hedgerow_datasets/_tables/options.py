@@ -11,6 +11,8 @@ import numpy as np
 from hedgerow import LEVELS, SIDES, HedgerowError, IncidenceStore, Level, Side, Table, suggest
 
 LABEL_OPTIONS: Mapping[Level, str] = {"node": "node_label", "hyperedge": "hyperedge_label", "incidence": "label"}
+# The sides whose ids name an item of each level.
+KEYED_BY: Mapping[Level, tuple[Side, ...]] = {"node": ("node",), "hyperedge": ("hyperedge",), "incidence": SIDES}
 FILE_OPTIONS = ("members", "member_separator", "encoding", "delimiter", "skip_rows", "sheet")
 # The options that a store hands on to new data, with their types. None of them may name a file.
 REMEMBERED: Mapping[str, Any] = {
@@ -125,6 +127,9 @@ class Options:
 
     def side_tables(self, side: Side) -> tuple[Any, ...]:
         return self.nodes if side == "node" else self.hyperedges
+
+    def features(self, side: Side) -> Any:
+        return self.node_features if side == "node" else self.hyperedge_features
 
     def given(self, option: str) -> Any:
         """An option's value if it was given for this data. The run's own may not suit another file."""

@@ -9,12 +9,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hedgerow import LEVELS, SIDES, Column, Indices, Level, Side
+from hedgerow import LEVELS, Column, Indices, Level, Side
 
 from .cells import Texts, as_text
 from .export import PRIVATE_PREFIX
 from .imported import ImportedStore
 from .members import ROW_KEY
+from .options import KEYED_BY
 from .python_types import dtype_name, python_type, type_record
 from .raw import RawTable
 from .side_tables import SideTables
@@ -32,7 +33,7 @@ def with_provenance(
     """`labels` has the table and column of each level's labels, and `member_lists` a row for each list of members."""
     types: dict[str, Any] = {}
     for level in LEVELS:
-        keys = [key for side in SIDES if level in (side, "incidence") for key in sides[side].items.ids]
+        keys = [key for side in KEYED_BY[level] for key in sides[side].items.ids]
         own = [] if level == "incidence" else sides[level].tables
         found: dict[str, Any] = {
             "ids": _id_types(keys, [memberships, *own]),
@@ -91,6 +92,6 @@ def _index_column(values: "pd.Index[Any]", cells: Cells, rows: Indices) -> Colum
         column = np.append(values.to_numpy(), 0)[rows]
         column[is_unlisted] = values.to_numpy().max(initial=-1) + 1 + np.arange(is_unlisted.sum())
         return np.asarray(column)
-    texts = pa.chunked_array(list(cells.take(rows).map(as_text)), pa.large_string()).combine_chunks()
+    texts = cells.take(rows).map(as_text).to_arrow().combine_chunks()
     unlisted = pa.array([f"(unlisted {item})" for item in np.flatnonzero(is_unlisted)], texts.type)
     return Texts.of(pc.replace_with_mask(texts, is_unlisted, unlisted)).categorical()

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import attrs
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from hedgerow import HedgerowError, Indices, Side
@@ -119,7 +118,7 @@ def _merged_column(first: RawTable, name: str, second: RawTable, other_name: str
         return first
     if cells[0].type != cells[1].type:
         cells = [column.map(as_text) for column in cells]
-    own_cells, other_cells = (pa.chunked_array(list(column)) for column in cells)
+    own_cells, other_cells = (column.to_arrow() for column in cells)
     return attrs.evolve(
         first,
         source=f"{first.source} with {second.source}",

@@ -64,11 +64,14 @@ class Cells:
 
     def take(self, rows: Indices) -> Cells:
         """The given rows, in memory, and a blank wherever the row is -1."""
-        return Cells.of(pa.chunked_array(list(self), self.type).take(pa.array(rows, mask=rows < 0)))
+        return Cells.of(self.to_arrow().take(pa.array(rows, mask=rows < 0)))
 
     def contains(self, pattern: str) -> bool:
         """Whether a regular expression is found in any cell."""
         return any(pc.any(pc.match_substring_regex(piece, pattern)).as_py() for piece in self)
+
+    def to_arrow(self) -> Any:
+        return pa.chunked_array(list(self), self.type)
 
     def to_numpy(self, convert: Callable[[Any], Any], dtype: DTypeLike) -> NDArray[Any]:
         return collect((np.asarray(convert(piece)) for piece in self), self.count, dtype)

@@ -18,7 +18,8 @@ from numpy.typing import NDArray
 from hedgerow import Column, HedgerowError, chunks, number_spelling, tally
 
 from .._long_arrays import collect, pieces
-from .cells import Texts, objects
+from .._packed_texts import objects
+from .cells import Texts
 from .options import Options
 from .raw import RawTable, is_text, quoted
 from .streams import Cells
