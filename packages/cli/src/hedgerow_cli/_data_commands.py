@@ -11,7 +11,7 @@ import typer
 
 import hedgerow
 
-from ._options import AsJson, Data, DataOptions, Force, Verbatim, reads_data
+from ._options import AsJson, Data, Force, Keywords, Verbatim, reads_data
 from ._terminal import in_words, print_json, print_rows, say
 
 commands = typer.Typer()
@@ -23,9 +23,8 @@ _MOST_CLASSES = 12
 @commands.command("export", help="Write data as HIF (.json), CSV or Parquet.")
 @commands.command("import", help="Read a table or another format, and save it as a store (.h5).")
 @reads_data
-def convert(
-    data: Data, out: _Out, force: Force = False, verbatim: Verbatim = False, *, data_options: DataOptions
-) -> None:
+def convert(data: Data, out: _Out, force: Force = False, verbatim: Verbatim = False, *, data_options: Keywords) -> None:
+    """Read data in one format and write it in another. `import` and `export` differ only in their help."""
     hedgerow.refuse_to_overwrite(out, force)
     store = load_with_notes(data, data_options)
     hedgerow.save(store, out, force=force, verbatim=verbatim)
@@ -34,7 +33,7 @@ def convert(
 
 @commands.command()
 @reads_data
-def info(data: Data, as_json: AsJson = False, *, data_options: DataOptions) -> None:
+def info(data: Data, as_json: AsJson = False, *, data_options: Keywords) -> None:
     """Show counts, distributions, labels and splits."""
     facts = hedgerow.describe(data, **data_options)
     if as_json:
@@ -43,7 +42,7 @@ def info(data: Data, as_json: AsJson = False, *, data_options: DataOptions) -> N
         print_rows(_rows(facts))
 
 
-def load_with_notes(data: str, data_options: DataOptions) -> hedgerow.IncidenceStore:
+def load_with_notes(data: str, data_options: Keywords) -> hedgerow.IncidenceStore:
     """Load data, and tell the user how it was read."""
     store = hedgerow.load(data, **data_options)
     for note in store.metadata.get("notes", ()):

@@ -13,9 +13,19 @@ import typer
 import hedgerow
 
 from ._data_commands import load_with_notes
-from ._options import Data, DataOptions, Device, Force, RunPath, assignments, reads_data
+from ._options import (
+    Config,
+    Data,
+    Device,
+    Force,
+    Keywords,
+    RunPath,
+    Settings,
+    assignments,
+    overrides_settings,
+    reads_data,
+)
 from ._terminal import in_words, print_lines, print_rows, say
-from ._training_commands import Config, Epochs, Exchanger, Model, Preset, Seed, Settings, Split, Task
 
 commands = typer.Typer()
 
@@ -24,6 +34,7 @@ _Folder = Annotated[Path, typer.Option(metavar="FOLDER", help="Where to keep the
 
 @commands.command()
 @reads_data
+@overrides_settings("model", "preset", "exchanger", "task", "seed", "epochs", "split")
 def tune(
     data: Data,
     out: _Folder,
@@ -41,19 +52,13 @@ def tune(
         str | None, typer.Option(metavar="URL", help="An Optuna database for the study, in place of --out.")
     ] = None,
     study: Annotated[str | None, typer.Option(metavar="NAME", help="Its name there. By default, hedgerow.")] = None,
-    model: Model = None,
-    preset: Preset = None,
-    exchanger: Exchanger = None,
-    task: Task = None,
-    seed: Seed = None,
-    epochs: Epochs = None,
-    split: Split = None,
+    *,
+    overrides: Keywords,
     device: Device = None,
     config: Config = None,
     settings: Settings = None,
     force: Force = False,
-    *,
-    data_options: DataOptions,
+    data_options: Keywords,
 ) -> None:
     """Search for better settings on validation, and write them as a config file.
 
@@ -74,14 +79,8 @@ def tune(
             config=config,
             settings=given,
             on_epoch=on_epoch,
-            model=model,
-            preset=preset,
-            exchanger=exchanger,
-            task=task,
-            seed=seed,
-            epochs=epochs,
-            split=split,
             device=device,
+            **overrides,
         )
     start = "" if found.starting_score is None else f", from {in_words(found.starting_score)}"
     print_rows(
@@ -99,6 +98,7 @@ def tune(
 
 @commands.command()
 @reads_data
+@overrides_settings("preset", "task", "epochs", "split")
 def compare(
     data: Data,
     models: Annotated[
@@ -107,18 +107,15 @@ def compare(
     ],
     out: _Folder,
     seeds: Annotated[int, typer.Option(metavar="N", min=1, help="Run each model with the seeds 0 to N - 1.")] = 5,
-    preset: Preset = None,
-    task: Task = None,
-    epochs: Epochs = None,
-    split: Split = None,
+    *,
+    overrides: Keywords,
     device: Device = None,
     settings: Annotated[
         list[str] | None,
         typer.Option("--set", metavar="KEY=VALUE", help="For every model, or as MODEL:KEY=VALUE for one. Repeatable."),
     ] = None,
     force: Force = False,
-    *,
-    data_options: DataOptions,
+    data_options: Keywords,
 ) -> None:
     """Train several models on the same splits, beside the majority class and mlp.
 
@@ -136,17 +133,15 @@ def compare(
             force=force,
             settings=given,
             on_epoch=on_epoch,
-            preset=preset,
-            task=task,
-            epochs=epochs,
-            split=split,
             device=device,
+            **overrides,
         )
     print_lines(comparison.markdown().splitlines())
     say(f"Wrote comparison.md, comparison.csv, comparison.tex and runs.csv in {out}.")
 
 
 @commands.command()
+@overrides_settings("epochs")
 def reproduce(
     tables: Annotated[
         list[str],
@@ -164,7 +159,8 @@ def reproduce(
     seeds: Annotated[
         int | None, typer.Option(metavar="N", min=0, help="Runs in each cell. By default, the paper's number.")
     ] = None,
-    epochs: Epochs = None,
+    *,
+    overrides: Keywords,
     device: Device = None,
     settings: Settings = None,
     force: Annotated[
@@ -186,8 +182,8 @@ def reproduce(
             force=force,
             settings=assignments("--set", settings),
             on_epoch=on_epoch,
-            epochs=epochs,
             device=device,
+            **overrides,
         )
     print_lines("\n".join(table.markdown() for table in found.values()).splitlines())
     say(f"Wrote the whole of each table in {out}.")

@@ -20,11 +20,26 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Verbatim = Annotated[
     bool, typer.Option("--verbatim", help="Write CSV and TSV cells exactly, even those that a spreadsheet would run.")
 ]
+Config = Annotated[Path | None, typer.Option(metavar="FILE", help="A TOML file of settings.")]
+Settings = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Any setting. Repeatable.")]
 
-DataOptions = dict[str, Any]
+# The values of a group of options, by keyword. Those that were not given are None.
+Keywords = dict[str, Any]
+_Command = Callable[..., None]
+# For each keyword: its type, what its value stands for, and its help.
+_OptionTable = dict[str, tuple[Any, str, str]]
 
-# Each keyword of `hedgerow.load`: its type, what its value stands for, and its help.
-_DATA_OPTIONS: dict[str, tuple[Any, str, str]] = {
+_SETTING_OPTIONS: _OptionTable = {
+    "model": (str, "NAME", "The model. By default, hmp."),
+    "preset": (str, "NAME", "The settings to start from."),
+    "exchanger": (str, "NAME", "How members exchange messages."),
+    "task": (str, "NAME", "A level, regression, multi-label, hyperedge-prediction or a task's name."),
+    "seed": (int, "N", "Fixes the split and the weights."),
+    "epochs": (int, "N", "The most epochs to run."),
+    "split": (str, "METHOD", "given, random, stratified, column:NAME, time:NAME or group:NAME."),
+    "batch_size": (int, "N", "Sample around N hyperedges or nodes a step. 0 is the full batch. By default, by memory."),
+}
+_DATA_OPTIONS: _OptionTable = {
     "format": (str, "NAME", "The format, where the data does not show it."),
     "hyperedge": (list[str], "COLUMN", "The hyperedge's id. Repeat it for a key of several columns."),
     "node": (list[str], "COLUMN", "The node's id. Repeat it for a key of several columns."),
@@ -68,33 +83,53 @@ class RefusingRepeats(TyperGroup):
         return name, command, arguments
 
 
-def reads_data(command: Callable[..., None]) -> Callable[..., None]:
+def reads_data(command: _Command) -> _Command:
     """Give a command the data options. It gets them together as `data_options`, ready for `hedgerow.load`."""
+    return _with_group(command, "data_options", _DATA_OPTIONS, _for_load)
+
+
+def overrides_settings(*names: str) -> Callable[[_Command], _Command]:
+    """Give a command an option for each of these settings. It gets them together as `overrides`."""
+    options = {name: _SETTING_OPTIONS[name] for name in names}
+    return lambda command: _with_group(command, "overrides", options, dict)
+
+
+def _with_group(
+    command: _Command, group: str, options: _OptionTable, convert: Callable[[Keywords], Keywords]
+) -> _Command:
+    """Show Typer the `options` in the place of the command's parameter `group`, which gets their values."""
 
     @functools.wraps(command)
     def gathering(**arguments: Any) -> None:
-        options = {name: arguments.pop(name) for name in _DATA_OPTIONS}
-        for name in ("nodes", "hyperedges"):  # A plugin's format may take only one.
-            if len(options[name] or ()) == 1:
-                [options[name]] = options[name]
-        for key, value in assignments("--option", options.pop("option")).items():
-            if options.get(key):
-                raise hedgerow.HedgerowError(f"Both --option and --{key.replace('_', '-')} set {key}. Keep one.")
-            options[key] = value
-        command(**arguments, data_options=options)
+        arguments[group] = convert({name: arguments.pop(name) for name in options})
+        command(**arguments)
 
-    own = [parameter for name, parameter in inspect.signature(command).parameters.items() if name != "data_options"]
-    shared = [
-        inspect.Parameter(
-            name,
-            inspect.Parameter.KEYWORD_ONLY,
-            default=None,
-            annotation=Annotated[kind | None, typer.Option(f"--{name.replace('_', '-')}", metavar=value, help=text)],
-        )
-        for name, (kind, value, text) in _DATA_OPTIONS.items()
-    ]
-    vars(gathering)["__signature__"] = inspect.Signature([*own, *shared])
+    own = inspect.signature(command).parameters
+    parameters = list(own.values())
+    place = list(own).index(group)
+    parameters[place : place + 1] = [_parameter(name, *option) for name, option in options.items()]
+    vars(gathering)["__signature__"] = inspect.Signature(parameters)
     return gathering
+
+
+def _parameter(name: str, kind: Any, metavar: str, help: str) -> inspect.Parameter:
+    annotation = Annotated[kind | None, typer.Option(_flag(name), metavar=metavar, help=help)]
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _for_load(options: Keywords) -> Keywords:
+    for name in ("nodes", "hyperedges"):  # A plugin's format may take only one.
+        if len(options[name] or ()) == 1:
+            options[name] = options[name][0]
+    for key, value in assignments("--option", options.pop("option")).items():
+        if options.get(key):
+            raise hedgerow.HedgerowError(f"Both --option and {_flag(key)} set {key}. Keep one.")
+        options[key] = value
+    return options
 
 
 def assignments(flag: str, texts: Iterable[str] | None) -> dict[str, str]:

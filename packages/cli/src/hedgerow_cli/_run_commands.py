@@ -11,7 +11,7 @@ import typer
 
 import hedgerow
 
-from ._options import AsJson, Data, DataOptions, Device, Force, RunPath, Verbatim, reads_data
+from ._options import AsJson, Data, Device, Force, Keywords, RunPath, Verbatim, reads_data
 from ._terminal import print_json, print_lines, printing, say, stdout
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def predict(
     memory_gb: _Memory = None,
     force: Force = False,
     *,
-    data_options: DataOptions,
+    data_options: Keywords,
 ) -> None:
     """Predict a label for each row, under the data's own ids."""
     if out:
@@ -69,7 +69,7 @@ def evaluate(
     device: Device = None,
     memory_gb: _Memory = None,
     *,
-    data_options: DataOptions,
+    data_options: Keywords,
 ) -> None:
     """Score a run on other labelled data."""
     scores = _open(run, device, memory_gb).evaluate(data, known_hyperedges=known_hyperedges, **data_options)
@@ -94,7 +94,7 @@ def embed(
     memory_gb: _Memory = None,
     force: Force = False,
     *,
-    data_options: DataOptions,
+    data_options: Keywords,
 ) -> None:
     """Write a vector for each node, hyperedge or incidence."""
     if out:
@@ -107,7 +107,7 @@ def embed(
 
 @commands.command()
 @reads_data
-def append(run: RunPath, data: Data, known_hyperedges: _KnownHyperedges = None, *, data_options: DataOptions) -> None:
+def append(run: RunPath, data: Data, known_hyperedges: _KnownHyperedges = None, *, data_options: Keywords) -> None:
     """Add rows and labels to a run's history, without retraining."""
     added = _open(run, "cpu").append(data, known_hyperedges=known_hyperedges, **data_options)
     say(f"Added to {run}: {', '.join(f'{count:,} {what}' for what, count in added.items())}.")

@@ -7,6 +7,7 @@ import re
 import shlex
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -15,47 +16,21 @@ import typer
 import hedgerow
 
 from ._data_commands import load_with_notes
-from ._options import DATA_HELP, DataOptions, Device, Force, assignments, reads_data
+from ._options import DATA_HELP, Config, Device, Force, Keywords, Settings, assignments, overrides_settings, reads_data
 from ._terminal import print_lines, say
 
 commands = typer.Typer()
 
-Model = Annotated[str | None, typer.Option(metavar="NAME", help="The model. By default, hmp.")]
-Preset = Annotated[str | None, typer.Option(metavar="NAME", help="The settings to start from.")]
-Exchanger = Annotated[str | None, typer.Option(metavar="NAME", help="How members exchange messages.")]
-Task = Annotated[
-    str | None,
-    typer.Option(metavar="NAME", help="A level, regression, multi-label, hyperedge-prediction or a task's name."),
-]
-Seed = Annotated[int | None, typer.Option(metavar="N", help="Fixes the split and the weights.")]
-Epochs = Annotated[int | None, typer.Option(metavar="N", help="The most epochs to run.")]
-Split = Annotated[
-    str | None,
-    typer.Option(metavar="METHOD", help="given, random, stratified, column:NAME, time:NAME or group:NAME."),
-]
-BatchSize = Annotated[
-    int | None,
-    typer.Option(
-        metavar="N", help="Sample around N hyperedges or nodes a step. 0 is the full batch. By default, by memory."
-    ),
-]
 Devices = Annotated[int | None, typer.Option(metavar="N", min=1, help="Train on N GPUs, or in N processes on the CPU.")]
-Config = Annotated[Path | None, typer.Option(metavar="FILE", help="A TOML file of settings.")]
-Settings = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Any setting. Repeatable.")]
 
 
 @commands.command()
 @reads_data
+@overrides_settings("model", "preset", "exchanger", "task", "seed", "epochs", "split", "batch_size")
 def train(
     data: Annotated[str | None, typer.Argument(metavar="DATA", help=DATA_HELP)] = None,
-    model: Model = None,
-    preset: Preset = None,
-    exchanger: Exchanger = None,
-    task: Task = None,
-    seed: Seed = None,
-    epochs: Epochs = None,
-    split: Split = None,
-    batch_size: BatchSize = None,
+    *,
+    overrides: Keywords,
     device: Device = None,
     devices: Devices = None,
     config: Config = None,
@@ -66,40 +41,29 @@ def train(
     force: Force = False,
     resume: Annotated[Path | None, typer.Option(metavar="RUN", help="Continue a stopped run.")] = None,
     tensorboard: Annotated[bool, typer.Option("--tensorboard", help="Log the curves in RUN/tensorboard.")] = False,
-    *,
-    data_options: DataOptions,
+    data_options: Keywords,
 ) -> None:
     """Train a model, and save it as a run.
 
     Settings come from the preset, then --config, then --set, then the options that name one.
     """
-    named = {"model": model, "preset": preset, "exchanger": exchanger, "task": task}
-    overrides = {**named, "seed": seed, "epochs": epochs, "split": split, "batch_size": batch_size}
     if resume:
-        others = data, config, settings, out, force or None, *overrides.values(), *data_options.values()
-        if any(value is not None for value in others):
+        others = data, config, settings, out, *overrides.values(), *data_options.values()
+        if force or any(value is not None for value in others):
             raise hedgerow.HedgerowError(
                 "--resume keeps the run's own data and settings. Give it only --device, --devices or --tensorboard."
             )
-        _follow(
-            resume,
-            tensorboard,
-            lambda on_epoch: hedgerow.resume(resume, device=device, devices=devices, on_epoch=on_epoch),
-        )
+        _run_training(partial(hedgerow.resume, resume, device=device, devices=devices), resume, tensorboard)
         return
     if data is None:
         raise hedgerow.HedgerowError("Name the DATA to train on, or continue a run with --resume RUN.")
 
-    given, overrides = assignments("--set", settings), {**overrides, "device": device, "devices": devices}
+    given = assignments("--set", settings)
+    overrides |= {"device": device, "devices": devices}
     store = load_with_notes(data, data_options)
     with nullcontext(out) if out else _fresh_folder(data) as folder:
-        _follow(
-            folder,
-            tensorboard,
-            lambda on_epoch: hedgerow.train(
-                store, out=folder, force=force, config=config, settings=given, on_epoch=on_epoch, **overrides
-            ),
-        )
+        training = partial(hedgerow.train, store, out=folder, force=force, config=config, settings=given, **overrides)
+        _run_training(training, folder, tensorboard)
 
 
 @contextmanager
@@ -124,18 +88,13 @@ def _fresh_folder(data: str) -> Iterator[Path]:
             folder.rmdir()
 
 
-def _follow(
-    folder: Path, tensorboard: bool, training: Callable[[Callable[[hedgerow.Progress], None]], hedgerow.Run]
-) -> None:
+def _run_training(training: Callable[..., hedgerow.Run], folder: Path, tensorboard: bool) -> None:
     """Show the training's progress, and then its scores."""
     from ._progress import showing_progress  # too slow to import for --help
 
     quoted = shlex.quote(str(folder))
-    board = (
-        hedgerow.TensorBoard(folder / "tensorboard")
-        if tensorboard and not hedgerow.is_follower()
-        else nullcontext(lambda state: None)
-    )
+    logs_curves = tensorboard and not hedgerow.is_follower()
+    board = hedgerow.TensorBoard(folder / "tensorboard") if logs_curves else nullcontext(lambda state: None)
     try:
         with showing_progress() as show, board as record:
 
@@ -143,13 +102,10 @@ def _follow(
                 show(state)
                 record(state)
 
-            run = training(on_epoch)
+            run = training(on_epoch=on_epoch)
     except KeyboardInterrupt:
-        say(
-            f"Stopped. Continue with: hedgerow train --resume {quoted}"
-            if (folder / "run.json").exists()
-            else "Stopped."
-        )
+        can_resume = (folder / "run.json").exists()
+        say(f"Stopped. Continue with: hedgerow train --resume {quoted}" if can_resume else "Stopped.")
         raise
     for part in filter(run.metrics.get, ("valid", "test")):
         scores = run.scores(part)
