@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import attrs
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from hedgerow import Format, HedgerowError, Hypergraph, IncidenceStore, Indices, Side, Table
 
@@ -32,18 +32,21 @@ class FolderLayout(Format):
         raise NotImplementedError
 
 
-def as_texts(values: ArrayLike) -> NDArray[np.object_]:
-    return np.asarray(values).astype(str).astype(object)
+def named(side: Side, names: ArrayLike, **fields: Any) -> Table:
+    """A table whose ids are the names, as text."""
+    ids = np.asarray(names).astype(str).astype(object)
+    return Table(len(ids), ids={side: ids}, **fields)
 
 
 def numbered(side: Side, count: int, first: int = 0, **fields: Any) -> Table:
     """A table whose ids are the numbers that the files use."""
-    return Table(count, ids={side: as_texts(np.arange(first, first + count))}, **fields)
+    return named(side, np.arange(first, first + count), **fields)
 
 
-def named(side: Side, names: ArrayLike, **fields: Any) -> Table:
-    ids = as_texts(names)
-    return Table(len(ids), ids={side: ids}, **fields)
+def distinct(side: Side, ids: Indices) -> tuple[Table, Indices]:
+    """A table of the ids that occur, in rising order, and each id's row in it."""
+    names, rows = np.unique(ids, return_inverse=True)
+    return named(side, names), rows
 
 
 def without_repeats(

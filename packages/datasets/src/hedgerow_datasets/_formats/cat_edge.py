@@ -2,11 +2,9 @@
 
 from pathlib import Path
 
-import numpy as np
-
 from hedgerow import Hypergraph
 
-from ._layout import FolderLayout, named, numbered, without_repeats
+from ._layout import FolderLayout, distinct, numbered, without_repeats
 from ._lines import NumberLines, check_length, read_labels, read_names
 
 
@@ -25,7 +23,6 @@ class CatEdge(FolderLayout):
             node_index = members.rows_among(len(names), "node")
             nodes = numbered("node", len(names), first=1, attributes={"name": names})
         else:
-            numbers, node_index = np.unique(members.values, return_inverse=True)
-            nodes = named("node", numbers)
+            nodes, node_index = distinct("node", members.values)
         hyperedges = numbered("hyperedge", len(labels), first=1, labels=labels)
         return without_repeats(members.line, node_index, nodes, hyperedges)

@@ -24,21 +24,22 @@ class Hmetis(Format):
         if len(header) not in (2, 3) or min(header) < 0 or header[2:] not in ([], [0], [1], [10], [11]):
             raise numbers.fault(0, "the header must be 'hyperedges nodes', and may end with 1, 10 or 11")
         hyperedges, nodes, code = [*header, 0][:3]
+        has_hyperedge_weights, has_node_weights = code in (1, 11), code in (10, 11)
         if nodes > len(numbers.values) + MAX_ISOLATED_NODES:
             raise numbers.fault(0, f"over {MAX_ISOLATED_NODES:,} of the {nodes:,} nodes are in no hyperedge")
-        expected = hyperedges + (nodes if code >= 10 else 0)
+        expected = hyperedges + (nodes if has_node_weights else 0)
         if len(lines) - 1 != expected:
             raise numbers.fault(0, f"the header calls for {expected:,} more lines, but {len(lines) - 1:,} follow")
 
         members = numbers.lines_between(1, 1 + hyperedges)
         weights = {}
-        if code % 10:
+        if has_hyperedge_weights:
             if not members.sizes.all():
                 raise members.fault(members.sizes.argmin(), "the hyperedge has no weight")
             is_weight = np.diff(members.line, prepend=-1) > 0
             weights["hyperedge"] = members.values[is_weight]
             members = members._replace(values=members.values[~is_weight], line=members.line[~is_weight])
-        if code >= 10:
+        if has_node_weights:
             weights["node"] = numbers.lines_between(1 + hyperedges, len(lines)).each(1).values
         columns = {side: {"weight": values.astype(np.float64)} for side, values in weights.items()}
         notes = [f"{side.capitalize()} features, as numbers: 'weight'." for side in weights]

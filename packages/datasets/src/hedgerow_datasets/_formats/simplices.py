@@ -6,7 +6,7 @@ import numpy as np
 
 from hedgerow import Hypergraph
 
-from ._layout import FolderLayout, named, numbered
+from ._layout import FolderLayout, distinct, numbered
 from ._lines import NumberLines, check_length
 
 
@@ -28,11 +28,11 @@ class Simplices(FolderLayout):
             attributes["time"] = NumberLines.read(beside("times")).each(1).values.astype(np.float64)
             check_length(beside("times"), len(attributes["time"]), path, len(sizes.values))
             notes.append("The hyperedges' 'time' is kept for splitting, and is not a feature.")
-        nodes, node_index = np.unique(members, return_inverse=True)
+        nodes, node_index = distinct("node", members)
         return Hypergraph(
             np.repeat(sizes.line, sizes.values),
             node_index,
-            nodes=named("node", nodes),
+            nodes=nodes,
             hyperedges=numbered("hyperedge", len(sizes.values), first=1, attributes=attributes),
             metadata={"notes": notes},
         )

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from hedgerow import SPLITS, HedgerowError, Hypergraph, Table
 
-from ._layout import FolderLayout, named
+from ._layout import FolderLayout, distinct, named
 from ._lines import NumberLines, check_length, read_lines
 
 
@@ -22,16 +22,11 @@ class Whatsnet(FolderLayout):
         check_length(labels.path, len(label_keys), path, len(keys))
         if (wrong := np.flatnonzero((labels.sizes != members.sizes) | (label_keys != keys))).size:
             raise labels.fault(wrong[0], f"the labels do not match the same line of {path.name}")
-        nodes, node_index = np.unique(members.values, return_inverse=True)
+        nodes, node_index = distinct("node", members.values)
         split = _read_split(path, keys)
+        incidences = Table(len(node_index), labels=labels.values, split=None if split is None else split[members.line])
         return Hypergraph(
-            members.line,
-            node_index,
-            nodes=named("node", nodes),
-            hyperedges=named("hyperedge", keys),
-            incidences=Table(
-                len(node_index), labels=labels.values, split=None if split is None else split[members.line]
-            ),
+            members.line, node_index, nodes=nodes, hyperedges=named("hyperedge", keys), incidences=incidences
         )
 
 
@@ -48,7 +43,7 @@ def _read_split(path: Path, keys: NDArray[np.str_]) -> NDArray[np.int8] | None:
     row_of = {key: row for row, key in enumerate(keys.tolist())}
     split = np.zeros(len(keys), np.int8)
     for part in ("valid", "test"):
-        listing = next(iter(sorted(path.parent.glob(f"{part}_hindex*.txt"))), None)
+        listing = min(path.parent.glob(f"{part}_hindex*.txt"), default=None)
         if listing is None:
             continue
         for number, line in enumerate(read_lines(listing), 1):

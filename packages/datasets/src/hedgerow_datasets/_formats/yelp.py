@@ -4,11 +4,9 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from hedgerow import HedgerowError, Hypergraph, Matrix
 
-from ._layout import FolderLayout, named, node_benchmark, numbered
+from ._layout import FolderLayout, distinct, node_benchmark, numbered
 from ._lines import check_length
 
 _NAME_WORDS = 1000
@@ -36,9 +34,9 @@ class Yelp(FolderLayout):
         nodes, users = _read(path, ["node", "he"], int).T
         if (unknown := nodes[(nodes < 1) | (nodes > len(stars))]).size:
             raise HedgerowError(f"{path} names node {unknown[0]}, which is not in {stars_path.name}. Fetch them again.")
-        hyperedges, hyperedge_index = np.unique(users, return_inverse=True)
+        hyperedges, hyperedge_index = distinct("hyperedge", users)
         restaurants = numbered("node", len(stars), first=1, features=features, labels=stars)
-        return node_benchmark(hyperedge_index, nodes - 1, restaurants, named("hyperedge", hyperedges))
+        return node_benchmark(hyperedge_index, nodes - 1, restaurants, hyperedges)
 
 
 def _read(path: Path, columns: list[str] | None, kind: type) -> Any:
