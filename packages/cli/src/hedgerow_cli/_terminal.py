@@ -28,6 +28,7 @@ def printable(text: str) -> str:
 
 
 def say(message: str, *, style: str | None = None) -> None:
+    """Tell the user something that is not a result."""
     stderr.print(printable(message), style=style, soft_wrap=True)
 
 
@@ -88,6 +89,7 @@ class _LogPrinter(logging.Handler):
 
 @contextmanager
 def showing_logs() -> Iterator[None]:
+    """Print what the library logs, as notes and warnings."""
     log, printer = logging.getLogger("hedgerow"), _LogPrinter()
     level = log.level
     log.setLevel(logging.INFO)

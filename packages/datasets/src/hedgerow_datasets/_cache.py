@@ -29,6 +29,7 @@ def file_digest(path: Path) -> str:
 
 
 def cache_key(parts: Iterable[object]) -> str:
+    """A name for what is built from these inputs."""
     return hashlib.sha256(repr([_RECIPE, *parts]).encode()).hexdigest()[:32]
 
 

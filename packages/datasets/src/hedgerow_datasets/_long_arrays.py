@@ -49,6 +49,7 @@ def collect(parts: Iterable[Any], count: int, dtype: DTypeLike) -> NDArray[Any]:
 
 
 def select(values: NDArray[Any], chosen: NDArray[np.bool_]) -> NDArray[Any]:
+    """`values[chosen]`, in scratch."""
     if chosen.all():
         return values
     parts = (part[mask] for part, mask in zip(pieces(values), pieces(chosen), strict=True))

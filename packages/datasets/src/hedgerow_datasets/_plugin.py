@@ -8,6 +8,7 @@ from hedgerow import Format, IncidenceStore, Transform, hookimpl
 
 @hookimpl
 def hedgerow_formats() -> Mapping[str, type[Format]]:
+    """The formats, in the order in which they are asked to recognise a source."""
     from ._formats import (
         cat_edge,
         content_edges,
@@ -51,6 +52,7 @@ def hedgerow_formats() -> Mapping[str, type[Format]]:
 
 @hookimpl
 def hedgerow_datasets() -> Mapping[str, Callable[..., IncidenceStore]]:
+    """The public benchmarks, and the generated Hyperchains."""
     from ._named.benchmarks import load_benchmark
     from ._named.catalogue import CATALOGUE
     from ._named.hyperchains import hyperchains
@@ -60,6 +62,7 @@ def hedgerow_datasets() -> Mapping[str, Callable[..., IncidenceStore]]:
 
 @hookimpl
 def hedgerow_transforms() -> Mapping[str, type[Transform]]:
+    """The column encoders and the structural features."""
     from ._transforms import centralities, columns, label_noise, random_walk, within_order
 
     return {

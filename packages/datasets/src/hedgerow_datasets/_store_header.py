@@ -51,6 +51,7 @@ _HEADER = _Fields(
 
 
 def fault_in(header: Any) -> str | None:
+    """The first thing that is wrong with a header, in words, if anything is."""
     return next(_faults(header, _HEADER, "header"), None)
 
 

@@ -28,6 +28,7 @@ Arrays = Iterator[tuple[str, NDArray[Any]]]
 
 
 def is_large(store: IncidenceStore) -> bool:
+    """Whether a hypergraph stays in scratch when imported, and gets narrow indices."""
     return store.count("incidence") > MOST_INCIDENCES_OF_SMALL
 
 
@@ -123,6 +124,7 @@ def map_arrays(path: Path) -> Mapping[str, NDArray[Any]]:
 
 
 def damaged(path: Path, cause: object) -> HedgerowError:
+    """The error for a store that cannot be trusted."""
     return HedgerowError(f"{path} is damaged or is not a Hedgerow store: {cause}. Import the data again.")
 
 

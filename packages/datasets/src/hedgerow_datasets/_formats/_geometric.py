@@ -13,6 +13,7 @@ _PARTS = {"train_mask": 0, "val_mask": 1, "valid_mask": 1, "test_mask": 2}
 
 
 def index_name(source: Any) -> str:
+    """The attribute in which an object holds its hyperedge index."""
     # HyperGraphData calls it edge_index. On any other object that is an ordinary graph's.
     is_hypergraph = any(kind.__name__ == "HyperGraphData" for kind in type(source).__mro__)
     return "edge_index" if is_hypergraph else "hyperedge_index"

@@ -31,6 +31,7 @@ def read_hif(path: Path, like: IncidenceStore | None, options: Mapping[str, Any]
 
 
 def from_hif(path: Path, content: Record, like: IncidenceStore | None, options: Mapping[str, Any]) -> IncidenceStore:
+    """The hypergraph of some content that is known to be valid HIF."""
     records: dict[Level, list[Record]] = {"incidence": content["incidences"]}
     notes = []
     for side in SIDES:

@@ -25,6 +25,7 @@ Record = dict[str, Any]
 
 
 def load_json(path: Path) -> Any:
+    """A file's content, provided that it is neither too large nor too deep. NaN is null."""
     if path.stat().st_size > MAX_BYTES:
         raise HedgerowError(f"{path} is over the limit of {MAX_BYTES >> 30} GiB for JSON. Use CSV or Parquet.")
     too_deep = HedgerowError(f"{path} is nested over {MAX_DEPTH} levels deep. Flatten its attributes.")
@@ -51,6 +52,7 @@ def _inside(value: Any) -> Iterable[Any]:
 
 
 def id_text(value: Any) -> str:
+    """An id as text. JSON's 1.0 is the same id as 1."""
     return str(int(value) if isinstance(value, float) and math.isfinite(value) and value % 1 == 0 else value)
 
 

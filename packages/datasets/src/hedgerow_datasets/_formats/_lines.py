@@ -81,6 +81,7 @@ class NumberLines(NamedTuple):
 
 
 def check_length(path: Path, length: int, other: Path, expected: int) -> None:
+    """Refuse a file that has not as many entries as the `other` calls for."""
     if length != expected:
         raise HedgerowError(
             f"{path} has {length} entries, but {other.name} calls for {expected}. "

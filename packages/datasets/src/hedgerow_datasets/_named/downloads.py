@@ -16,6 +16,7 @@ _RETRIES = 2
 
 
 def download(dataset: str, name: str, url: str) -> Path:
+    """The path of one of a dataset's files, which is fetched unless the cache has it."""
     folder = cache_folder() / "downloads" / dataset
     checksum = known_checksums().get(f"{dataset}/{name}")
     fetched = url.rsplit("/", 1)[1] if url.endswith(".zip") else name

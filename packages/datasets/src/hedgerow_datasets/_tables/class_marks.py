@@ -24,6 +24,7 @@ def blanks_follow_labels(is_filled: NDArray[np.bool_], labels: Indices) -> bool:
 
 
 def a_value_marks_a_class(values: NDArray[Any], is_filled: NDArray[np.bool_], labels: Indices) -> bool:
+    """Whether some value is on nearly all the rows of a class, and on nearly no others."""
     _, codes, marked = np.unique(values[is_filled], return_inverse=True, return_counts=True)
     sizes = np.bincount(labels)
     pairs, hits = np.unique(codes * len(sizes) + labels[is_filled], return_counts=True)
@@ -31,6 +32,7 @@ def a_value_marks_a_class(values: NDArray[Any], is_filled: NDArray[np.bool_], la
 
 
 def a_threshold_marks_a_class(numbers: NDArray[Any], is_filled: NDArray[np.bool_], labels: Indices) -> bool:
+    """Whether the lowest or the highest numbers are nearly exactly the rows of a class."""
     if not is_filled.any():
         return False
     sizes = np.bincount(labels)

@@ -13,6 +13,7 @@ _MESS_OF_UTF16 = 3.5
 
 
 def open_file(path: Path, mode: str, **options: Any) -> Any:
+    """`open`, which also unpacks a .gz file."""
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         return opener(path, mode, **options)

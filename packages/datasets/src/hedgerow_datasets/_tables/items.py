@@ -99,6 +99,7 @@ def key_cells(table: RawTable, side: Side, keys: Sequence[str]) -> list[Cells]:
 
 
 def rows_of_items(item_of_row: Indices, count: int) -> Indices:
+    """The row of each of `count` items, or -1 for one that has none."""
     rows = np.full(count, -1)
     known = np.flatnonzero((item_of_row >= 0) & (item_of_row < count))
     rows[item_of_row[known]] = known

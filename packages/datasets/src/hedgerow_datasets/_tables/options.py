@@ -23,6 +23,7 @@ REMEMBERED: Mapping[str, Any] = {
 
 
 def flag(option: str) -> str:
+    """An option as the command line spells it."""
     return "--" + option.replace("_", "-")
 
 

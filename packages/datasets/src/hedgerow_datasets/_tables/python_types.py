@@ -29,6 +29,7 @@ def dtype_name(column: Any, arrow_type: Any) -> str:
 
 
 def python_type(table: RawTable, column: str) -> dict[str, Any] | None:
+    """What a store records of a table's column, if that came with a type."""
     table = table.holding(column)
     if column not in table.dtypes or table.is_nested(column):
         return None

@@ -48,6 +48,7 @@ def is_text(cells: Any) -> bool:
 
 
 def blanks(cells: Any) -> NDArray[np.bool_]:
+    """Which Arrow cells are null, or hold nothing but spaces."""
     if not is_text(cells):
         return np.asarray(cells.is_null(), bool)
     return np.asarray(pc.or_(pc.utf8_is_space(cells), pc.equal(pc.binary_length(cells), 0)).fill_null(True), bool)
@@ -168,5 +169,6 @@ def quoted(text: object) -> str:
 
 
 def listing(texts: Sequence[object] | NDArray[Any], most: int = 3) -> str:
+    """The first few texts, quoted for a message, and how many more there are."""
     shown = ", ".join(map(quoted, texts[:most]))
     return shown if len(texts) <= most else f"{shown} and {len(texts) - most:,} more"

@@ -30,6 +30,7 @@ class _Sheet(NamedTuple):
 
 
 def read_workbook(path: Path, keys: Sequence[str], options: Options) -> RawTable:
+    """A sheet's cells. Unless --skip-rows says otherwise, the header is the row that names the `keys`."""
     with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
         try:
             title, siblings, rows, merged = _read_sheet(path, file, options)

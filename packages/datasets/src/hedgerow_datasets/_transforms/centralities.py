@@ -23,6 +23,8 @@ _MAX_CLIQUE_PAIRS = 10**9
 
 
 class CentralityTransform(Transform):
+    """A transform built on the centralities, with the choice of which eigenvector centrality to take."""
+
     def __init__(self, eigenvector: Eigenvector = "weighted") -> None:
         if eigenvector not in get_args(Eigenvector):
             raise HedgerowError(f"eigenvector must be 'weighted' or 'unweighted', not {eigenvector!r}.")
