@@ -5,10 +5,13 @@ import pytest
 
 import hedgerow
 from hedgerow import HedgerowError
-from hedgerow._lab.studies import MODELS, studies
 from hedgerow._training.resolve import resolve
 
 SHORT = {"models": ["hgnn"], "only": {"length": [1, 2], "heterophilic": False}, "epochs": 30, "lr": 0.02}
+
+
+def study(name):
+    return hedgerow.find("studies", name)()
 
 
 def test_runs_what_is_left_and_writes_every_format(tmp_path):
@@ -59,16 +62,16 @@ def test_a_missing_dataset_leaves_its_cells_empty(tmp_path, monkeypatch, caplog)
 
 
 def test_the_tables_name_every_model_and_only_real_settings():
-    assert set(MODELS) == set(hedgerow.plugins("models"))
+    assert {cell.model for cell in study("nodes").cells} == set(hedgerow.plugins("models"))
     data = hedgerow.load("hyperchains", chains=4)
-    cells = [cell for study in studies().values() for cell in study.cells]
+    cells = [cell for name in hedgerow.plugins("studies") for cell in study(name).cells]
     assert {cell.dataset for cell in cells} <= set(hedgerow.plugins("datasets"))
     for model, settings in {(cell.model, tuple(cell.settings.items())) for cell in cells}:
         resolved = resolve(data, {"model": model, "preset": "paper", **dict(settings)}).flat()
         assert all(resolved[key] == value for key, value in settings)
 
 
-@pytest.mark.parametrize("cell", studies()["hyperchains-cost"].cells[:3], ids=lambda cell: cell.model)
+@pytest.mark.parametrize("cell", study("hyperchains-cost").cells[:3], ids=lambda cell: cell.model)
 def test_the_timed_models_have_about_50_000_weights(cell):
     data = hedgerow.load("hyperchains", length=10, chains=4)
     run = hedgerow.train(data, model=cell.model, preset="paper", settings=cell.settings, epochs=1)

@@ -62,6 +62,8 @@ from ._lab.comparison import Comparison as Comparison
 from ._lab.report import report as report
 from ._lab.reproduce import reproduce as reproduce
 from ._lab.reproduction import Reproduction as Reproduction
+from ._lab.study import Cell as Cell
+from ._lab.study import Study as Study
 from ._lab.tuning.tune import Tuning as Tuning
 from ._lab.tuning.tune import tune as tune
 from ._nn.batch import Batch as Batch

@@ -40,3 +40,10 @@ def hedgerow_presets() -> hedgerow.Factories:
 
     defaults = {f"{model}:default": DEFAULT.get(model, USUAL) for model in PAPER}
     return defaults | {f"{model}:paper": preset for model, preset in PAPER.items()}
+
+
+@hedgerow.hookimpl
+def hedgerow_studies() -> hedgerow.Factories:
+    from .studies import STUDIES
+
+    return STUDIES

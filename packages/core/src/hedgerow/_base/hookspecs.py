@@ -47,3 +47,8 @@ def hedgerow_datasets() -> Factories | None:
 @hookspec
 def hedgerow_transforms() -> Factories | None:
     """Subclasses of `Transform` or `StepTransform`."""
+
+
+@hookspec
+def hedgerow_studies() -> Factories | None:
+    """Functions that return a `Study`, a table for `reproduce`."""

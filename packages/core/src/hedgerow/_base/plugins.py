@@ -15,11 +15,12 @@ from .errors import PluginError, suggest
 log = logging.getLogger("hedgerow")
 hookimpl = pluggy.HookimplMarker("hedgerow")
 
-KINDS = ("exchangers", "readouts", "models", "presets", "tasks", "formats", "datasets", "transforms")
+KINDS = ("exchangers", "readouts", "models", "presets", "tasks", "formats", "datasets", "transforms", "studies")
 _PROVIDERS = {
     "exchangers": "hedgerow-exchangers",
     "models": "hedgerow-models",
     "presets": "hedgerow-models",
+    "studies": "hedgerow-models",
     "formats": "hedgerow-datasets",
     "datasets": "hedgerow-datasets",
     "transforms": "hedgerow-datasets",
@@ -129,7 +130,8 @@ def find(kind: str, name: str) -> Callable[..., Any]:
     entries = plugins(kind)
     if name not in entries:
         hint = install_hint(kind) or suggest(name, entries)
-        raise PluginError(" ".join([f"There is no {kind[:-1]} called {name!r}.", hint, *plugin_problems()]))
+        singular = "study" if kind == "studies" else kind.removesuffix("s")
+        raise PluginError(" ".join([f"There is no {singular} called {name!r}.", hint, *plugin_problems()]))
     return entries[name].factory
 
 

@@ -11,7 +11,7 @@ import filelock
 from .._base.errors import HedgerowError
 from .._base.files import PathLike
 from .._runs.folder import RunFolder
-from .studies import Cell
+from .study import Cell
 
 Record = dict[str, Any]
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from .._base.errors import HedgerowError, from_extra, suggest
 from .._base.files import PathLike, atomic_write
-from .._base.plugins import install_hint
+from .._base.plugins import find, install_hint, plugins
 from .._data.formats import load, save
 from .._data.store import Hypergraph
 from .._runs.folder import RunFolder
@@ -18,7 +18,7 @@ from .experiment import OF_THE_MACHINE, on_one_device
 from .measuring import measured_run, rehearse
 from .records import Records
 from .reproduction import Reproduction, in_words
-from .studies import Cell, Study, studies
+from .study import Cell, Study
 
 log = logging.getLogger("hedgerow")
 _HEADER = b"panel,row,column,model,dataset,runs,"
@@ -42,7 +42,7 @@ def reproduce(
     Every cell gets a run before any gets its next. Several processes may work on one folder.
 
     Args:
-        tables: nodes, incidences, hyperchains, hyperchains-cost, virtual-incidences, sensitivity, hypergt-ablation.
+        tables: Names of registered studies, which `plugins("studies")` lists.
         out: The folder for the results.
         models: Run these alone, also where the paper has no figure for them.
         datasets: Run on these alone.
@@ -53,10 +53,11 @@ def reproduce(
         on_epoch: Called with a `Progress` after every epoch of every run.
         overrides: More settings, such as `epochs` or `device`.
     """
+    if not plugins("studies"):
+        raise HedgerowError(f"There are no tables to reproduce. {install_hint('studies')}")
     if hint := install_hint("datasets"):
         raise HedgerowError(f"The papers' experiments need their datasets. {hint}")
-    known = studies()
-    chosen = {name: known[name] for name in _checked(_listed(tables), known, "table")}
+    chosen = {name: find("studies", name)() for name in _checked(_listed(tables), plugins("studies"), "table")}
     given = on_one_device(flatten(settings or {}) | {k: v for k, v in overrides.items() if v is not None})
     if fixed := given.keys() & {"model", "seed", "task"}:
         raise HedgerowError(

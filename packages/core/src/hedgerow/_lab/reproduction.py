@@ -10,7 +10,7 @@ import attrs
 import pandas as pd
 
 from .records import Record, Records
-from .studies import Cell, Study
+from .study import Cell, Study
 from .typesetting import latex_table, latex_text, markdown_table, markdown_text
 
 FIGURE_NAMES = {"micro_f1": "Micro-F1", "macro_f1": "Macro-F1", "seconds": "seconds", "memory_mb": "MB"}
