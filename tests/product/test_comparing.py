@@ -1,3 +1,6 @@
+import json
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -56,6 +59,42 @@ def test_a_second_call_does_only_what_is_left(compare):
     assert epochs == [1, 2, 3, 1, 1, 2, 3, 1, 2, 3]
     with pytest.raises(hedgerow.HedgerowError, match="mlp:epochs = 3, not 4"):
         compare(epochs=4)
+
+
+def test_force_discards_the_runs_and_nothing_beside_them(compare, tmp_path):
+    compare()
+    (tmp_path / "runs" / "mine.json").write_text("{}")
+    epochs = []
+    compare(epochs=1, seeds=1, force=True, on_epoch=epochs.append)
+    assert len(epochs) == 1
+    assert len(list(tmp_path.glob("runs/*.json"))) == 2
+
+
+def test_a_folder_with_all_results_in_one_file_is_taken_up(compare, tmp_path):
+    before = compare(["hgnn"], seeds=1)
+    runs = [json.loads(path.read_text()) for path in tmp_path.glob("runs/*.json")]
+    older = [{key: run[key] for key in run if key not in ("constant", "settings")} for run in runs]
+    (tmp_path / "results.json").write_text(json.dumps({"runs": older}))
+    shutil.rmtree(tmp_path / "runs")
+    epochs = []
+    after = compare(["hgnn"], seeds=1, on_epoch=epochs.append)
+    assert len(epochs) == 3  # those of the baseline
+    assert after.runs["test_micro_f1"].equals(before.runs["test_micro_f1"])
+
+
+def test_baselines_are_the_models_that_say_so_themselves(compare):
+    class Heir(hedgerow.find("models", "mlp")):
+        pass
+
+    class Declared(Heir):
+        is_baseline = True
+
+    presets = {f"{name}:default": lambda store, level: {} for name in ("heir", "declared")}
+    hedgerow.register("mine", models={"heir": Heir, "declared": Declared}, presets=presets)
+    try:
+        assert compare(["hgnn"], seeds=1).runs["model"].tolist() == ["hgnn", "mlp", "declared", "majority class"]
+    finally:
+        hedgerow.unregister("mine")
 
 
 def test_a_run_that_diverges_is_counted(compare):

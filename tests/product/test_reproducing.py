@@ -1,5 +1,6 @@
 import json
 
+import filelock
 import pandas as pd
 import pytest
 
@@ -32,6 +33,20 @@ def test_runs_what_is_left_and_writes_every_format(tmp_path):
     assert "† With epochs=30, lr=0.02: hgnn on hyperchains." in table.markdown()
     assert "ed-hnn" not in table.markdown()
     assert "ed-hnn" in (tmp_path / "hyperchains.md").read_text()
+
+
+def test_a_plugins_study_runs_what_no_other_process_has_claimed(tmp_path):
+    cell = hedgerow.Cell("hgnn", "short", "hgnn", "hyperchains", options={"length": 1}, published={"micro_f1": 99})
+    hedgerow.register("mine", studies={"mine": lambda: hedgerow.Study("Mine", [cell], seeds=2)})
+    # Folders are taken up by these names, so they must not change.
+    first, second = (f"hyperchains_hgnn_073d5179_{seed}.json" for seed in (0, 1))
+    try:
+        with filelock.FileLock(tmp_path / "runs" / ".claims" / first):
+            found = hedgerow.reproduce("mine", out=tmp_path, epochs=1)
+    finally:
+        hedgerow.unregister("mine")
+    assert [path.name for path in tmp_path.glob("runs/*.json")] == [second]
+    assert "×1† (99)" in found["mine"].markdown()
 
 
 def test_a_cell_never_mixes_settings(tmp_path):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,24 +9,22 @@ import attrs
 
 from .._base.errors import HedgerowError
 from .._base.files import PathLike
-from .._base.plugins import install_hint, plugins
+from .._base.plugins import declaring, find, install_hint, plugins
 from .._data.formats import load, save
 from .._data.store import Hypergraph
 from .._data.table import TEST
-from .._fitted.settings import Settings
+from .._fitted.settings import Flat, Settings
 from .._runs.folder import RunFolder
 from .._training.job import OnEpoch
-from .._training.resolve import flatten, read_config, resolve
+from .._training.resolve import flatten, given_settings, read_config, resolve
 from .comparison import Comparison
-from .constant import constant_scores
 from .experiment import PROTOCOL, claim, fingerprint, on_one_device, portable
-from .measuring import measured_run, rehearse
+from .grid import Grid, PlannedRun, cell_name
+from .measuring import Record
 
-log = logging.getLogger("hedgerow")
-_RESULTS = "results.json"
-_FILES = ("comparison.json", _RESULTS, "runs.csv", "comparison.csv", "comparison.md", "comparison.tex")
-_FEATURES_ONLY = "mlp"
-Contenders = dict[str, dict[str, Any]]
+_OLD_RESULTS = "results.json"
+_FILES = ("comparison.json", _OLD_RESULTS, "runs.csv", "comparison.csv", "comparison.md", "comparison.tex")
+_ROW_PREFIX = "comparison"
 
 
 def compare(
@@ -41,7 +38,9 @@ def compare(
     on_epoch: OnEpoch | None = None,
     **overrides: Any,
 ) -> Comparison:
-    """Train each model with each seed, beside two baselines. The same call again does only the runs that are left.
+    """Train each model with each seed, beside the baseline models and the constant guess.
+
+    The same call again does only the runs that are left.
 
     Args:
         data: A hypergraph, or anything that `load` reads without options.
@@ -49,7 +48,7 @@ def compare(
         out: The folder for the results and the tables.
         seeds: The seeds, or how many from 0 up. A seed fixes the split, which all models share, and the weights.
         force: Discard a comparison that is already there.
-        settings: For every model, over its own. A key such as "hmp:layers" is for that row alone.
+        settings: For every model, over its own. A key such as "ROW:layers" is for that row alone.
         on_epoch: Called with a `Progress` after every epoch of every run.
         overrides: Settings for every model, such as `preset`, `split` or `epochs`.
     """
@@ -58,27 +57,26 @@ def compare(
     seeds = list(range(seeds) if isinstance(seeds, int) else dict.fromkeys(map(int, seeds)))
     if not seeds or not models:
         raise HedgerowError("A comparison needs at least one model and one seed.")
-    shared = flatten(settings or {}) | {key: value for key, value in overrides.items() if value is not None}
     store = load(data).in_memory()
-    contenders = _contenders(store, models, shared)
-    resolved = {name: resolve(store, given) for name, given in contenders.items()}
+    rows = _rows(store, _named_rows(models), given_settings(None, settings, overrides))
+    resolved = {name: resolve(store, given) for name, given in rows.items()}
     first = next(iter(resolved.values()))
     task = first.new_task()
-    splits = {seed: task.split(store, first.with_training(seed=seed).training) for seed in seeds}
-    if not all((split == TEST).any() for split in splits.values()):
+    splits = (task.split(store, first.with_training(seed=seed).training) for seed in seeds)
+    if not all((split == TEST).any() for split in splits):
         raise HedgerowError("The split has no test labels to compare on. Give them a part with --set shares=.")
 
     definition = {f"{name}:{key}": value for name in resolved for key, value in portable(resolved[name]).items()}
     definition |= {"data": fingerprint(store), **_protocol(first)}
-    with (folder := RunFolder(out)).locked():
-        claim(folder, _FILES, definition, force)
-        runs = _run_what_is_left(store, contenders, seeds, folder, on_epoch)
-        constant = [
-            {"model": task.constant_name, "seed": seed, "outcome": "finished"}
-            | constant_scores(task, store, splits[seed])
-            for seed in seeds
-        ]
-        comparison = Comparison.of([*runs, *constant], task.selection)
+    folder, grid = RunFolder(out), Grid(out)
+    with folder.locked():
+        run_files = [str(path.relative_to(folder.path)) for path in grid.files(f"{_ROW_PREFIX}_*")]
+        claim(folder, [*_FILES, *run_files], definition, force)
+        _take_up_old_results(folder, grid)
+        grid.fill([_planned(store, name, rows[name], seed) for name in rows for seed in seeds], on_epoch)
+        records = {name: grid.records(_cell(name)) for name in rows}
+        runs = [records[name][seed] for name in rows for seed in seeds]
+        comparison = Comparison.of([*runs, *_constant_row(task.constant_name, runs)], task.selection)
         save(comparison.runs, folder.path / "runs.csv", force=True)
         save(comparison.summary, folder.path / "comparison.csv", force=True)
         folder.write_text("comparison.md", comparison.markdown())
@@ -86,56 +84,70 @@ def compare(
     return comparison
 
 
-def _contenders(
-    store: Hypergraph, models: Sequence[PathLike] | Mapping[str, Mapping[str, Any]], shared: Mapping[str, Any]
-) -> Contenders:
-    """Each row's settings, with the first row's task and split."""
+def _named_rows(models: Sequence[PathLike] | Mapping[str, Flat]) -> dict[str, Flat]:
     if isinstance(models, Mapping):
-        own = {name: flatten(given) for name, given in models.items()}
-    else:
-        names = map(str, [models] if isinstance(models, str) else models)
-        own = {name: read_config(name) if name.endswith(".toml") else {"model": name} for name in names}
-    for key in shared:
+        return {name: flatten(given) for name, given in models.items()}
+    names = map(str, [models] if isinstance(models, str) else models)
+    return {name: read_config(name) if name.endswith(".toml") else {"model": name} for name in names}
+
+
+def _baselines() -> list[str]:
+    """A subclass of a baseline is a model of its own, unless it too says that it is one."""
+    return [name for name in declaring("models", "is_baseline") if "is_baseline" in vars(find("models", name))]
+
+
+def _rows(store: Hypergraph, named: Mapping[str, Flat], shared: Flat) -> dict[str, dict[str, Any]]:
+    """The settings of the named rows and then of the baselines, all with the first row's task and split."""
+    for_all: dict[str, Any] = {}
+    for_one: dict[str, dict[str, Any]] = {name: {} for name in (*named, *_baselines())}
+    for key, value in shared.items():
         row, _, setting = key.rpartition(":")
         if setting in ("seed", "model") or (row and setting in PROTOCOL):
             raise HedgerowError(f"A comparison cannot set {key}: use --model and --seeds, and one split for all.")
-        if row and row not in (*own, _FEATURES_ONLY):
+        if not row:
+            for_all[setting] = value
+        elif row in for_one:
+            for_one[row][setting] = value
+        else:
             raise HedgerowError(f"The setting {key} is for {row!r}, which is not compared.")
-    for_all = {key: value for key, value in shared.items() if ":" not in key}
-    contenders = {name: given | for_all for name, given in own.items()}
-    protocol = _protocol(resolve(store, next(iter(contenders.values()))))
-    baseline = {"model": _FEATURES_ONLY, **protocol}
-    contenders.setdefault(_FEATURES_ONLY, baseline | _for_baseline(store, baseline, for_all))
-    for name, given in contenders.items():
-        given |= {key.rpartition(":")[2]: value for key, value in shared.items() if key.rpartition(":")[0] == name}
-        given |= {**protocol, "seed": 0}
-    return {name: on_one_device(given) for name, given in contenders.items()}
+    rows = {name: {**given, **for_all} for name, given in named.items()}
+    protocol = _protocol(resolve(store, next(iter(rows.values()))))
+    for name in _baselines():
+        rows.setdefault(name, _baseline_settings(store, name, protocol, for_all))
+    return {name: on_one_device({**given, **for_one[name], **protocol, "seed": 0}) for name, given in rows.items()}
 
 
 def _protocol(settings: Settings) -> dict[str, Any]:
     return {key: value for key, value in portable(settings).items() if key in PROTOCOL}
 
 
-def _for_baseline(store: Hypergraph, baseline: Mapping[str, Any], shared: Mapping[str, Any]) -> dict[str, Any]:
-    """Those of the shared settings that are about training or the data, so that it stays a model of features only."""
-    plain = resolve(store, baseline)
+def _baseline_settings(store: Hypergraph, model: str, protocol: Flat, shared: Flat) -> dict[str, Any]:
+    """It takes only those shared settings that are about training or the data, so that it stays a baseline."""
+    plain = resolve(store, {"model": model, **protocol})
     usable = plain.flat().keys() - {"transforms", "readout", *attrs.fields_dict(type(plain.model))}
-    if f"{_FEATURES_ONLY}:{shared.get('preset')}" not in plugins("presets"):
+    if f"{model}:{shared.get('preset')}" not in plugins("presets"):
         usable -= {"preset"}
-    return {key: value for key, value in shared.items() if key in usable}
+    return {"model": model} | {key: value for key, value in shared.items() if key in usable}
 
 
-def _run_what_is_left(
-    store: Hypergraph, contenders: Contenders, seeds: Sequence[int], folder: RunFolder, on_epoch: OnEpoch | None
-) -> list[dict[str, Any]]:
-    saved = folder.read_json(_RESULTS)["runs"] if folder.has(_RESULTS) else []
-    done = {(run["model"], run["seed"]): run for run in saved}
-    left = [(name, seed) for seed in seeds for name in contenders if (name, seed) not in done]
-    # Rehearsals find mistakes before the long runs, and keep the loading of kernels out of their times.
-    memory = {name: rehearse(name, store, contenders[name]) for name in dict(left)}
-    for position, (name, seed) in enumerate(left, 1):
-        log.info("Run %d of %d: %s, seed %d.", position, len(left), name, seed)
-        result = measured_run(store, contenders[name] | {"seed": seed}, memory[name], on_epoch)
-        done[name, seed] = {"model": name, "seed": seed, **result}
-        folder.write_json(_RESULTS, {"runs": list(done.values())})
-    return [done[name, seed] for name in contenders for seed in seeds]
+def _cell(row: str) -> str:
+    return cell_name(_ROW_PREFIX, row)
+
+
+def _planned(store: Hypergraph, row: str, settings: Flat, seed: int) -> PlannedRun:
+    return PlannedRun(_cell(row), seed, row, lambda: store, settings, is_rehearsed=True, notes={"model": row})
+
+
+def _constant_row(name: str, runs: Sequence[Record]) -> list[Record]:
+    """The runs of one seed share a split, so any that finished has its constant guess."""
+    by_seed = {run["seed"]: run["constant"] for run in runs if "constant" in run}
+    return [{"model": name, "seed": seed, "outcome": "finished", **scores} for seed, scores in by_seed.items()]
+
+
+def _take_up_old_results(folder: RunFolder, grid: Grid) -> None:
+    """Older folders have all runs in one file, without the constant guess. The baselines run again to give it."""
+    if folder.has(_OLD_RESULTS):
+        for run in folder.read_json(_OLD_RESULTS)["runs"]:
+            if run["model"] not in _baselines():
+                grid.write(_cell(run["model"]), run["seed"], run)
+        (folder.path / _OLD_RESULTS).unlink()

@@ -9,9 +9,9 @@ import attrs
 import pandas as pd
 
 from .._base.text import one_line
-from .typesetting import latex_table, markdown_table
+from .typesetting import failures_in_words, in_decimals, latex_table, markdown_table, mean_and_spread
 
-_COSTS = {"seconds": ("seconds", 1), "seconds_per_step": ("ms per step", 1000), "memory_mb": ("MB", 1)}
+_COSTS = "seconds", "seconds_per_step", "memory_mb"
 _CERTAINTY = "items", "interval_low", "interval_high"
 
 
@@ -30,11 +30,11 @@ class Comparison:
 
     @classmethod
     def of(cls, results: Sequence[dict[str, Any]], selection: str) -> Comparison:
+        """Gather runs, each a dict with its `model`, `seed` and `outcome`, and its `test` and `valid` scores."""
         runs = pd.json_normalize(list(results), sep="_")
         scores = [name for part in ("test_", "valid_") for name in runs if str(name).startswith(part)]
-        return cls(
-            runs.reindex(columns=["model", "seed", "outcome", *scores, "best_epoch", *_COSTS, *_CERTAINTY]), selection
-        )
+        columns = ["model", "seed", "outcome", *scores, "best_epoch", *_COSTS, *_CERTAINTY]
+        return cls(runs.reindex(columns=columns), selection)
 
     def __repr__(self) -> str:
         return self.markdown()
@@ -54,38 +54,29 @@ class Comparison:
 
     def cells(self) -> list[list[str]]:
         """The table for reading, as plain text with the header first."""
-        scores = [name for name in self.runs.columns if name.startswith("test_") or name == f"valid_{self.selection}"]
-        header = ["model", "runs", *(name.replace("_", " ", 1) for name in scores), *(c[0] for c in _COSTS.values())]
-        header += ["test items", f"95% interval of test {self.selection}"]
-        rows = [
-            [
-                one_line(row["model"]),
-                self._count(row),
-                *(_number(row[name], 4) + _spread(row[f"{name}_sd"]) for name in scores),
-                *(_number(row[name] * scale, 1) for name, (_, scale) in _COSTS.items()),
-                _number(row["items"], 0),
-                " to ".join(dict.fromkeys(_number(row[end], 4) for end in ("interval_low", "interval_high"))),
-            ]
-            for row in self.summary.to_dict("records")
-        ]
-        return [header, *rows]
+        rows = [self._texts(row) for row in self.summary.to_dict("records")]
+        return [list(rows[0]), *(list(row.values()) for row in rows)]
 
     def markdown(self) -> str:
+        """The table in Markdown, as the command prints it."""
         return markdown_table(self.cells())
 
     def latex(self) -> str:
         """A `tabular` for the package booktabs."""
         return latex_table(self.cells())
 
-    def _count(self, row: Mapping[Any, Any]) -> str:
-        outcomes = self.runs.loc[self.runs["model"] == row["model"], "outcome"].value_counts()
-        failures = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.items() if outcome != "finished")
-        return f"{row['runs']} ({failures})" if failures else str(row["runs"])
-
-
-def _number(value: float, digits: int) -> str:
-    return "–" if pd.isna(value) else f"{value:,.{digits}f}"
-
-
-def _spread(value: float) -> str:
-    return "" if pd.isna(value) else f" ± {_number(value, 4)}"
+    def _texts(self, row: Mapping[Any, Any]) -> dict[str, str]:
+        """One row of the summary, by the table's headings."""
+        scores = [name for name in self.runs.columns if name.startswith("test_") or name == f"valid_{self.selection}"]
+        failures = failures_in_words(self.runs.loc[self.runs["model"] == row["model"], "outcome"])
+        low, high = in_decimals(row["interval_low"], 4), in_decimals(row["interval_high"], 4)
+        return {
+            "model": one_line(row["model"]),
+            "runs": f"{row['runs']} ({failures})" if failures else str(row["runs"]),
+            **{name.replace("_", " ", 1): mean_and_spread(row, name, digits=4) for name in scores},
+            "seconds": in_decimals(row["seconds"], 1),
+            "ms per step": in_decimals(1000 * row["seconds_per_step"], 1),
+            "MB": in_decimals(row["memory_mb"], 1),
+            "test items": in_decimals(row["items"], 0),
+            f"95% interval of test {self.selection}": low if low == high else f"{low} to {high}",
+        }

@@ -11,12 +11,13 @@ from torch.autograd.profiler import profile
 from .._base.errors import DivergedError, HedgerowError, OutOfMemoryError
 from .._data.store import Hypergraph
 from .._nn.hardware import choose_device
-from .._runs.run import Run
 from .._training.job import OnEpoch
+from .._training.resolve import resolve
 from .._training.train import train
 from .experiment import quiet
 
-_ENDINGS = {DivergedError: "diverged", OutOfMemoryError: "out of memory"}
+Record = dict[str, Any]
+FAILURES = {DivergedError: "diverged", OutOfMemoryError: "out of memory"}
 
 
 def rehearse(name: str, store: Hypergraph, given: Mapping[str, Any]) -> float | None:
@@ -24,7 +25,7 @@ def rehearse(name: str, store: Hypergraph, given: Mapping[str, Any]) -> float | 
     try:
         with quiet():
             return peak_tensor_mb(lambda: train(store, settings={**given, "epochs": 2}))
-    except tuple(_ENDINGS):
+    except tuple(FAILURES):
         return None
     except HedgerowError as error:
         raise HedgerowError(f"{name}: {error}") from error
@@ -32,30 +33,28 @@ def rehearse(name: str, store: Hypergraph, given: Mapping[str, Any]) -> float | 
 
 def measured_run(
     store: Hypergraph, given: Mapping[str, Any], cpu_memory: float | None, on_epoch: OnEpoch | None
-) -> dict[str, Any]:
+) -> Record:
+    """Train, and return the outcome as JSON data. `cpu_memory` is from `rehearse`."""
+    settings = resolve(store, given).flat()
     started = time.perf_counter()
     try:
         with quiet():
             run = train(store, settings=given, on_epoch=on_epoch)
-    except tuple(_ENDINGS) as error:
-        return {"outcome": _ENDINGS[type(error)]}
+    except tuple(FAILURES) as error:
+        return {"outcome": FAILURES[type(error)], "settings": settings}
     is_on_gpu = choose_device(run.settings["device"]).type == "cuda"
-    return {
+    record = {
         "outcome": "finished",
-        **{key: run.metrics[key] for key in ("test", "valid", "best_epoch", "seconds_per_step")},
-        **_of_the_selection(run),
+        **{key: run.metrics[key] for key in ("test", "valid", "constant", "best_epoch", "seconds_per_step")},
         "seconds": time.perf_counter() - started,
         "memory_mb": run.metrics["peak_memory_mb"] if is_on_gpu else cpu_memory,
+        "settings": settings,
     }
-
-
-def _of_the_selection(run: Run) -> dict[str, Any]:
-    """The number of test items, and the interval of their first metric."""
-    if not run.metrics["test"]:
-        return {}
-    scores = run.scores("test")
-    low, high = scores.intervals[run.task.selection] or (None, None)
-    return {"items": scores.count, "interval_low": low, "interval_high": high}
+    if run.metrics["test"]:
+        scores = run.scores("test")
+        low, high = scores.intervals[run.task.selection] or (None, None)
+        record |= {"items": scores.count, "interval_low": low, "interval_high": high}
+    return record
 
 
 def peak_tensor_mb(work: Callable[[], object]) -> float:

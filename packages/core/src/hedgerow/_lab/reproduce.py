@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import logging
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -13,15 +14,13 @@ from .._data.formats import load, save
 from .._data.store import Hypergraph
 from .._runs.folder import RunFolder
 from .._training.job import OnEpoch
-from .._training.resolve import flatten, resolve
+from .._training.resolve import given_settings
 from .experiment import OF_THE_MACHINE, on_one_device
-from .measuring import measured_run, rehearse
-from .records import Records
-from .reproduction import Reproduction, in_words
+from .grid import Grid, PlannedRun
+from .reproduction import PLACE_COLUMNS, Reproduction, identity, in_words, name_in_grid
 from .study import Cell, Study
 
 log = logging.getLogger("hedgerow")
-_HEADER = b"panel,row,column,model,dataset,runs,"
 
 
 def reproduce(
@@ -58,40 +57,46 @@ def reproduce(
     if hint := install_hint("datasets"):
         raise HedgerowError(f"The papers' experiments need their datasets. {hint}")
     chosen = {name: find("studies", name)() for name in _checked(_listed(tables), plugins("studies"), "table")}
-    given = on_one_device(flatten(settings or {}) | {k: v for k, v in overrides.items() if v is not None})
+    given = on_one_device(given_settings(None, settings, overrides))
     if fixed := given.keys() & {"model", "seed", "task"}:
         raise HedgerowError(
             f"The tables fix the setting {fixed.pop()}. Choose cells with --model, --dataset and --seeds."
         )
-    changes = {key: str(value) for key, value in sorted(given.items()) if key not in OF_THE_MACHINE}
     cells = _selected(chosen.values(), _listed(models), _listed(datasets), only or {})
-    runs = [(seed, study, cell) for study, cell in cells for seed in range(study.seeds if seeds is None else seeds)]
-    records = Records(out)
-    for name in () if force else chosen:
-        _refuse_foreign_files(RunFolder(out), name)
-    for _, cell in cells if runs else ():
-        if force:
-            records.discard(cell)
-        _check_same_changes(records, cell, changes)
+    folder, grid = RunFolder(out), Grid(out)
+    if not force:
+        for name in chosen:
+            _refuse_foreign_files(folder, name)
+    planned = []
+    unavailable: set[str] = set()
+    for study, cell in cells:
+        for seed in range(study.seeds if seeds is None else seeds):
+            planned.append(_planned(study, cell, seed, given, unavailable))
+    if planned:
+        for _, cell in cells:
+            if force:
+                grid.discard(name_in_grid(cell))
+            _check_same_changes(grid, cell, _changes(given))
     try:
-        left = [run for run in sorted(runs, key=lambda run: run[0]) if not records.has(run[2], run[0])]
-        _run(left, given, changes, records, on_epoch)
+        grid.fill(planned, on_epoch)
     except KeyboardInterrupt:
-        _write(chosen, records, RunFolder(out))
+        _write(chosen, grid, folder)
         raise
-    return _write(chosen, records, RunFolder(out))
+    return _write(chosen, grid, folder)
 
 
 def _refuse_foreign_files(folder: RunFolder, table: str) -> None:
     """A table's own files are known by the header of its CSV, which is written first."""
     if folder.has(f"{table}.csv"):
-        with folder.reading(f"{table}.csv") as path, path.open("rb") as file:
-            if file.read(len(_HEADER)) == _HEADER:
-                return
-    for name in filter(folder.has, (f"{table}.{ending}" for ending in ("csv", "md", "tex", "pdf"))):
-        raise HedgerowError(
-            f"{folder.path} already holds a file called {name}. Pass --force to replace it, or another --out."
-        )
+        with folder.reading(f"{table}.csv") as path, path.open(encoding="utf-8", errors="replace") as file:
+            header = file.readline()
+        if header.startswith(",".join([*PLACE_COLUMNS, "runs"])):
+            return
+    for name in (f"{table}.csv", f"{table}.md", f"{table}.tex", f"{table}.pdf"):
+        if folder.has(name):
+            raise HedgerowError(
+                f"{folder.path} already holds a file called {name}. Pass --force to replace it, or another --out."
+            )
 
 
 def _listed(values: Any) -> list[str]:
@@ -135,38 +140,32 @@ def _varied(cell: Cell) -> dict[str, str]:
     return {key: str(value).lower() for key, value in {**cell.settings, **cell.options}.items()}
 
 
-def _check_same_changes(records: Records, cell: Cell, changes: Mapping[str, str]) -> None:
-    for run in records.of(cell):
+def _changes(given: Mapping[str, Any]) -> dict[str, str]:
+    """The given settings that can change a result."""
+    return {key: str(value) for key, value in sorted(given.items()) if key not in OF_THE_MACHINE}
+
+
+def _check_same_changes(grid: Grid, cell: Cell, changes: Mapping[str, str]) -> None:
+    for run in grid.records(name_in_grid(cell)).values():
         if run["changes"] != changes:
-            held, asked = (in_words(given) or "the paper's settings" for given in (run["changes"], changes))
+            earlier, asked = (in_words(given) or "the paper's settings" for given in (run["changes"], changes))
             raise HedgerowError(
-                f"{records.folder.path} holds {cell.model} on {cell.dataset} with {held}, not with {asked}. "
+                f"{grid.folder.path} holds {cell.model} on {cell.dataset} with {earlier}, not with {asked}. "
                 "Give the same settings, --force to run it afresh, or another --out."
             )
 
 
-def _run(
-    runs: list[tuple[int, Study, Cell]],
-    given: Mapping[str, Any],
-    changes: Mapping[str, str],
-    records: Records,
-    on_epoch: OnEpoch | None,
-) -> None:
-    unavailable: set[str] = set()
-    for position, (seed, study, cell) in enumerate(runs, 1):
-        with records.claiming(cell, seed) as is_mine:
-            if not is_mine or (store := _load(cell, seed, unavailable)) is None:
-                continue
-            where = ", ".join(
-                filter(None, dict.fromkeys([cell.model, cell.dataset, cell.panel, cell.row, str(cell.column)]))
-            )
-            log.info("Run %d of %d: %s, seed %d.", position, len(runs), where, seed)
-            settings = {"preset": "paper", **cell.settings, **given, "model": cell.model, "seed": seed}
-            resolved = resolve(store, settings).flat()
-            memory = rehearse(cell.model, store, settings) if "memory_mb" in study.figures else None
-            records.write(
-                cell, seed, changes, {**measured_run(store, settings, memory, on_epoch), "settings": resolved}
-            )
+def _planned(study: Study, cell: Cell, seed: int, given: Mapping[str, Any], unavailable: set[str]) -> PlannedRun:
+    names = dict.fromkeys([cell.model, cell.dataset, cell.panel, cell.row, str(cell.column)])
+    return PlannedRun(
+        cell=name_in_grid(cell),
+        seed=seed,
+        title=", ".join(name for name in names if name),
+        load=functools.partial(_load, cell, seed, unavailable),
+        settings={"preset": "paper", **cell.settings, **given, "model": cell.model},
+        is_rehearsed="memory_mb" in study.figures,
+        notes={**identity(cell), "changes": _changes(given)},
+    )
 
 
 def _load(cell: Cell, seed: int, unavailable: set[str]) -> Hypergraph | None:
@@ -181,8 +180,8 @@ def _load(cell: Cell, seed: int, unavailable: set[str]) -> Hypergraph | None:
         return None
 
 
-def _write(chosen: Mapping[str, Study], records: Records, folder: RunFolder) -> dict[str, Reproduction]:
-    tables = {name: Reproduction.of(study, records) for name, study in chosen.items()}
+def _write(chosen: Mapping[str, Study], grid: Grid, folder: RunFolder) -> dict[str, Reproduction]:
+    tables = {name: Reproduction.of(study, grid) for name, study in chosen.items()}
     for name, table in tables.items():
         save(table.cells.astype({"column": str}), folder.path / f"{name}.csv", force=True)
         folder.write_text(f"{name}.md", table.markdown(whole=True))

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import attrs
 import pandas as pd
 
-from .records import Record, Records
+from .grid import Grid, cell_name
+from .measuring import Record
 from .study import Cell, Study
-from .typesetting import latex_table, latex_text, markdown_table, markdown_text
+from .typesetting import failures_in_words, latex_table, latex_text, markdown_table, markdown_text, mean_and_spread
 
-FIGURE_NAMES = {"micro_f1": "Micro-F1", "macro_f1": "Macro-F1", "seconds": "seconds", "memory_mb": "MB"}
+PLACE_COLUMNS = ("panel", "row", "column", "model", "dataset")
+_FIGURE_NAMES = {"micro_f1": "Micro-F1", "macro_f1": "Macro-F1", "memory_mb": "MB"}
+_COSTS = ("seconds", "memory_mb")
 _TIMED_STEPS = 1000
 
 
@@ -30,11 +33,14 @@ class Reproduction:
     cells: pd.DataFrame
 
     @classmethod
-    def of(cls, study: Study, records: Records) -> Reproduction:
-        found = [(cell, records.of(cell)) for cell in study.cells]
-        return cls(
-            study, pd.DataFrame([_summary(study, cell, runs) for cell, runs in found if runs or not cell.is_optional])
-        )
+    def of(cls, study: Study, records: Grid) -> Reproduction:
+        """Sum up a study's runs in a folder. An optional cell is listed only once it has been run."""
+        summaries = []
+        for cell in study.cells:
+            runs = list(records.records(name_in_grid(cell)).values())
+            if runs or not cell.is_optional:
+                summaries.append(_summary(study, cell, runs))
+        return cls(study, pd.DataFrame(summaries))
 
     def __repr__(self) -> str:
         return self.markdown()
@@ -43,39 +49,44 @@ class Reproduction:
         return self.markdown()
 
     def markdown(self, *, whole: bool = False) -> str:
-        """Unless `whole`, without the rows and columns in which nothing has been run."""
-        tables, notes = map(markdown_table, self._grids(whole)), (f"{markdown_text(note)}\n" for note in self._notes())
+        """The table in Markdown. Unless `whole`, without the rows and columns in which nothing has been run."""
+        tables = map(markdown_table, self._panels(whole))
+        notes = (f"{markdown_text(note)}\n" for note in self._notes())
         return "\n".join([f"## {markdown_text(self.study.title)}\n", *tables, *notes])
 
     def latex(self) -> str:
         """A `tabular` for each panel, for the package booktabs."""
-        return "\n".join([*map(latex_table, self._grids(True)), *(f"{latex_text(note)}\n" for note in self._notes())])
+        tables = map(latex_table, self._panels(whole=True))
+        notes = (f"{latex_text(note)}\n" for note in self._notes())
+        return "\n".join([*tables, *notes])
 
-    def _grids(self, whole: bool) -> Iterator[list[list[str]]]:
+    def _panels(self, whole: bool) -> Iterator[list[list[str]]]:
+        all_rows = dict.fromkeys(cell.row for cell in self.study.cells)
+        all_columns = dict.fromkeys(cell.column for cell in self.study.cells)
         for panel, cells in self.cells.groupby("panel", sort=False):
             shown = cells if whole else cells[(cells["runs"] > 0) | (cells["failed"] != "")]
-            rows, columns = (
-                [
-                    name
-                    for name in dict.fromkeys(getattr(cell, axis) for cell in self.study.cells)
-                    if name in set(shown[axis])
-                ]
-                for axis in ("row", "column")
-            )
+            rows = [row for row in all_rows if row in set(shown["row"])]
+            columns = [column for column in all_columns if column in set(shown["column"])]
             texts = {(cell["row"], cell["column"]): self._text(cell) for cell in cells.to_dict("records")}
             if rows:
                 header = [str(panel) or self.study.axis, *map(str, columns)]
                 yield [header, *([row, *(texts.get((row, column), "") for column in columns)] for row in rows)]
 
     def _text(self, cell: Mapping[Any, Any]) -> str:
-        figures = self.study.figures
-        ours = " / ".join(_mean_and_spread(cell, name) for name in figures)
-        theirs = " / ".join(f"{value:,g}" for name in figures if pd.notna(value := cell[f"{name}_published"]))
-        parts = [f"{ours} ×{cell['runs']}{'†' * bool(cell['changes'])}" * bool(cell["runs"]), cell["failed"]]
-        return " ".join(filter(None, [*parts, f"({theirs})" * bool(theirs)]))
+        figures, parts = self.study.figures, []
+        if cell["runs"]:
+            ours = " / ".join(mean_and_spread(cell, name, digits=0 if name in _COSTS else 1) for name in figures)
+            mark = "†" if cell["changes"] else ""
+            parts.append(f"{ours} ×{cell['runs']}{mark}")
+        if cell["failed"]:
+            parts.append(cell["failed"])
+        published = [cell[f"{name}_published"] for name in figures]
+        if theirs := " / ".join(f"{value:,g}" for value in published if pd.notna(value)):
+            parts.append(f"({theirs})")
+        return " ".join(parts)
 
     def _notes(self) -> Iterator[str]:
-        figures = " / ".join(FIGURE_NAMES[name] for name in self.study.figures)
+        figures = " / ".join(map(figure_name, self.study.figures))
         yield f"{figures}: mean ± standard deviation ×runs (published). {self.study.note}".strip()
         changed = defaultdict[str, dict[str, None]](dict)
         for cell in self.cells[self.cells["changes"] != ""].to_dict("records"):
@@ -84,18 +95,30 @@ class Reproduction:
             yield f"† With {changes}: {', '.join(places)}."
 
 
+def identity(cell: Cell) -> dict[str, Any]:
+    """What decides a cell's runs. Its place does not, so tables share the cells that they have in common."""
+    return {"dataset": cell.dataset, "options": cell.options, "model": cell.model, "cell_settings": cell.settings}
+
+
+def name_in_grid(cell: Cell) -> str:
+    return cell_name(f"{cell.dataset}_{cell.model}", identity(cell))
+
+
+def figure_name(name: str) -> str:
+    return _FIGURE_NAMES.get(name, name)
+
+
 def in_words(changes: Mapping[str, str]) -> str:
     return ", ".join(f"{key}={value}" for key, value in changes.items())
 
 
 def _summary(study: Study, cell: Cell, records: list[Record]) -> dict[str, Any]:
     finished = [record for record in records if record["outcome"] == "finished"]
-    failures = Counter(record["outcome"] for record in records if record["outcome"] != "finished")
     changes = records[0]["changes"] if records else {}
     summary = {
-        **{key: getattr(cell, key) for key in ("panel", "row", "column", "model", "dataset")},
+        **{key: getattr(cell, key) for key in PLACE_COLUMNS},
         "runs": len(finished),
-        "failed": ", ".join(f"{count} {outcome}" for outcome, count in failures.items()),
+        "failed": failures_in_words(record["outcome"] for record in records),
         "changes": in_words(changes),
     }
     for name in study.figures:
@@ -109,8 +132,3 @@ def _figure(record: Record, name: str) -> Any:
     if name == "seconds":
         return _TIMED_STEPS * record["seconds_per_step"]
     return record[name] if name == "memory_mb" else 100 * record["test"][name]
-
-
-def _mean_and_spread(cell: Mapping[Any, Any], name: str) -> str:
-    digits, spread = int(name.endswith("_f1")), cell[f"{name}_sd"]
-    return f"{cell[name]:,.{digits}f}" + ("" if pd.isna(spread) else f" ± {spread:,.{digits}f}")

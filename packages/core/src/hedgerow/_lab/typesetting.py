@@ -1,7 +1,11 @@
-"""Tables of plain text as Markdown and LaTeX, in which the text stays text. The first row is the header."""
+"""Results as text, and tables of it as Markdown and LaTeX, in which it stays text. The first row is the header."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import pandas as pd
 
 # An underscore within a word has no meaning in Markdown.
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")
@@ -19,6 +23,19 @@ _LATEX = {
     "†": r"\dag{}",
     "–": "--",
 }
+
+
+def in_decimals(value: float, digits: int) -> str:
+    return "–" if pd.isna(value) else f"{value:,.{digits}f}"
+
+
+def mean_and_spread(summary: Mapping[Any, Any], name: str, digits: int) -> str:
+    mean, spread = in_decimals(summary[name], digits), summary[f"{name}_sd"]
+    return mean if pd.isna(spread) else f"{mean} ± {in_decimals(spread, digits)}"
+
+
+def failures_in_words(outcomes: Iterable[str]) -> str:
+    return ", ".join(f"{count} {outcome}" for outcome, count in Counter(outcomes).items() if outcome != "finished")
 
 
 def markdown_text(text: str) -> str:

@@ -1,10 +1,12 @@
 """A reproduced table as a plot."""
 
+import math
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ..reproduction import FIGURE_NAMES, Reproduction
+from ..reproduction import Reproduction, figure_name
 from .style import BLUE, ORANGE, Figure, styled
 
 _PANELS_IN_A_ROW = 4
@@ -18,7 +20,7 @@ def beside_published(table: Reproduction) -> Figure:
     groups = cells.groupby("panel" if is_curve else "column", sort=False)
     panels = [(str(title), group, name) for title, group in groups for name in study.figures]
     across = min(len(panels), _PANELS_IN_A_ROW)
-    down = -(-len(panels) // across)
+    down = math.ceil(len(panels) / across)
     height = 3 if is_curve else 1.2 + 0.2 * groups.size().max()
     figure = Figure((1.5 + 3.2 * across, height * down))
     colours = {row: f"C{number}" for number, row in enumerate(dict.fromkeys(cells["row"]))}
@@ -26,15 +28,16 @@ def beside_published(table: Reproduction) -> Figure:
         axes = figure.add_subplot(down, across, number)
         if is_curve:
             _curves(axes, group, name, colours)
-            axes.set(title=title * bool(study.axis), xlabel=study.axis or title, ylabel=FIGURE_NAMES[name])
+            axes.set(title=title if study.axis else "", xlabel=study.axis or title, ylabel=figure_name(name))
         else:
             _dots(axes, group, name)
-            axes.set(title=title, xlabel=FIGURE_NAMES[name])
+            axes.set(title=title, xlabel=figure_name(name))
     legend = {
         label: handle for axes in figure.axes for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
     }
     figure.legend(legend.values(), legend.keys(), loc="outside right upper")
-    figure.suptitle(study.title + " (some settings differ from the paper's)" * bool((cells["changes"] != "").any()))
+    is_changed = (cells["changes"] != "").any()
+    figure.suptitle(f"{study.title} (some settings differ from the paper's)" if is_changed else study.title)
     return figure
 
 
