@@ -259,7 +259,7 @@ def test_a_password_is_neither_shown_nor_kept(tune, tmp_path, caplog, url):
 
 
 def test_under_torchrun_each_trial_trains_alone(tune, monkeypatch):
-    for name, value in {"WORLD_SIZE": "2", "RANK": "1", "LOCAL_RANK": "1"}.items():
+    for name, value in {"WORLD_SIZE": "2", "RANK": "1", "LOCAL_RANK": "1", "MASTER_ADDR": "localhost"}.items():
         monkeypatch.setenv(name, value)
     assert "devices" not in tomllib.loads(tune(trials=1).config.read_text())
     with pytest.raises(hedgerow.HedgerowError, match="discard each other's"):

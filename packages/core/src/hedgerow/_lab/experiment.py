@@ -88,7 +88,7 @@ def fingerprint(store: Hypergraph) -> str:
 
 
 def claim(folder: RunFolder, files: Sequence[str], definition: Mapping[str, Any], force: bool) -> None:
-    """Take up a folder that is held, unless it has the results of another definition.
+    """Take up a folder that this process has locked, unless it has the results of another definition.
 
     Args:
         folder: The folder.
@@ -96,14 +96,16 @@ def claim(folder: RunFolder, files: Sequence[str], definition: Mapping[str, Any]
         definition: JSON data. It may have keys that the folder's lacks, but no other values.
         force: Delete those files, and so start afresh.
     """
-    for name in reversed(files) if force else ():
-        (folder.path / name).unlink(missing_ok=True)
+    if force:
+        for name in reversed(files):
+            (folder.path / name).unlink(missing_ok=True)
     present = [name for name in files if folder.has(name)]
     earlier = folder.read_json(files[0]) if files[0] in present else {}
     if present == [files[0]] and "data" in earlier:  # it stopped before it had any result
         earlier, present = {}, []
     is_foreign = present and "data" not in earlier
-    if obstacle := f"already holds a file called {present[0]}" if is_foreign else difference(earlier, definition):
+    obstacle = f"already holds a file called {present[0]}" if is_foreign else difference(earlier, definition)
+    if obstacle:
         raise HedgerowError(f"{folder.path} {obstacle}. Pass --force to start afresh, or another --out.")
     folder.remove_partial_files()
     folder.write_json(files[0], {**earlier, **definition})

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -73,6 +74,8 @@ def report(
 
 
 def _number(value: Any) -> str:
-    if value is None or isinstance(value, float):
-        return "–" if value is None or value != value else in_digits(value)
+    if value is None:
+        return "–"
+    if isinstance(value, float):
+        return "–" if math.isnan(value) else in_digits(value)
     return f"{value:,}" if isinstance(value, int) else one_line(value)

@@ -45,7 +45,7 @@ def names(store: IncidenceStore, side: Side, rows: Indices) -> list[str]:
 
 def surroundings(run: Run, wanted: HyperedgeId | None) -> Surroundings:
     store = run.data
-    hyperedge = _telling_hyperedge(run) if wanted is None else _find(store, wanted)
+    hyperedge = _default_hyperedge(run) if wanted is None else _find(store, wanted)
     members = store.incidences_of("hyperedge", [hyperedge]).order
     if not len(members):
         raise HedgerowError("That hyperedge has no members to draw. Choose another with --hyperedge.")
@@ -91,7 +91,7 @@ def _is_held_out(run: Run) -> NDArray[np.bool_]:
     return np.asarray((run.split if run.level == "incidence" else run.split[run.data.index(run.level)]) > TRAIN)
 
 
-def _telling_hyperedge(run: Run) -> int:
+def _default_hyperedge(run: Run) -> int:
     """Of a readable size, with held-out items and with neighbours. How well they are predicted plays no part."""
     store = run.data
     index, sizes = store.index("hyperedge"), store.grouping("hyperedge").sizes

@@ -16,8 +16,9 @@ def learning_curves(run: Run) -> Figure:
         panels[f"Validation {literal(metric)}"] = {f"valid_{metric}": "validation"}
     figure = Figure((10, 3.1))
     for axes, (title, lines) in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True):
-        for column in filter(history.__contains__, lines):
-            values, colour = history[column].dropna(), ORANGE if column == "loss" else BLUE
+        for column in history.columns.intersection(list(lines)):
+            values = history[column].dropna()
+            colour = ORANGE if column == "loss" else BLUE
             axes.plot(values, color=colour, label=lines[column], marker="." if len(values) < 40 else "")
         best = run.metrics["best_epoch"]
         axes.axvline(best, color=MUTED, linestyle=":", label=f"kept: epoch {best}")

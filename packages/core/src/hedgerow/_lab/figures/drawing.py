@@ -88,7 +88,7 @@ class _Drawing:
             colours = [self._colour(link, "node", "incidence") for link in outsiders[:_MOST_DOTS]]
             axes.scatter(places, np.full(len(places), y + 0.22), 20, colours, linewidths=0)
             axes.text(_NEIGHBOUR - 0.95, y + 0.22, more, ha="right", va="center", size=7, color=MUTED)
-        title = f"Neighbours{_share(len(order), around.neighbour_count)}" if order else "No neighbours"
+        title = f"Neighbours{_shown_of(len(order), around.neighbour_count)}" if order else "No neighbours"
         axes.text(_NEIGHBOUR + 0.2, min(_centred(len(order)), default=1) - 1, title, ha="right", **_TITLE)
 
     def members(self, axes: Axes) -> None:
@@ -97,7 +97,7 @@ class _Drawing:
         shape: dict[str, Any] = {"boxstyle": "round,pad=0.1", "mutation_aspect": 1 / _ROW_INCHES}
         axes.add_patch(FancyBboxPatch(corner, *size, facecolor="#f4f6f9", edgecolor=FAINT, **shape))
         (name,) = names(self.store, "hyperedge", np.array([around.hyperedge]))
-        count = _share(len(self.nodes), self.store.grouping("hyperedge").sizes[around.hyperedge], " members")
+        count = _shown_of(len(self.nodes), self.store.grouping("hyperedge").sizes[around.hyperedge], " members")
         title = f"Hyperedge {literal(name, 30)}{count}"
         axes.text(_MEMBER - 0.15, top - 1.1, title, **_TITLE)
         truth = "label" if self.has_labels else "part"
@@ -109,9 +109,9 @@ class _Drawing:
             axes.text(_MEMBER, y, str(number), ha="center", va="center_baseline", color="white", size=7.5)
             axes.text(_MEMBER + 0.17, y, name, va="center", size=8)
             if level != "hyperedge":
-                self._verdict(axes, self._items(member), y)
+                self._prediction_and_label(axes, self._items(member), y)
         if level == "hyperedge":
-            self._verdict(axes, around.hyperedge, 0)
+            self._prediction_and_label(axes, around.hyperedge, 0)
 
     def attention(self, axes: Axes, weights: np.ndarray) -> None:
         count, columns = weights.shape
@@ -137,7 +137,7 @@ class _Drawing:
                 handles, labels, loc="lower center", ncols=min(len(labels), 5), handletextpad=0, borderaxespad=0
             )
 
-    def _verdict(self, axes: Axes, item: Any, y: float) -> None:
+    def _prediction_and_label(self, axes: Axes, item: Any, y: float) -> None:
         row, truth = self.predictions.loc[item], self.truth[item]
         predicted = row["prediction"]
         text = f"{predicted:.4g}" if isinstance(predicted, float) else self.short[str(predicted)]
@@ -172,5 +172,5 @@ def _centred(count: int) -> np.ndarray:
     return np.arange(count) - (count - 1) / 2
 
 
-def _share(shown: int, count: int, unit: str = "") -> str:
+def _shown_of(shown: int, count: int, unit: str = "") -> str:
     return f" ({shown} of {count:,}{unit})" if shown < count else ""

@@ -1,4 +1,4 @@
-"""Drawing a trial's values, apart from those of the trials before it."""
+"""Drawing a trial's values, apart from those of the trials before it. Optuna's samplers would repeat them."""
 
 from __future__ import annotations
 
@@ -21,7 +21,8 @@ def draw(study: optuna.Study, trial: FrozenTrial, space: Mapping[str, Dimension]
     with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
         guided = optuna.samplers.TPESampler(seed=seed, multivariate=False, constant_liar=True)
     samplers = [guided] * _GUIDED_ATTEMPTS + [optuna.samplers.RandomSampler(seed)] * _RANDOM_ATTEMPTS
-    taken, first = [other.params for other in study.get_trials(deepcopy=False)], None
+    taken = [other.params for other in study.get_trials(deepcopy=False)]
+    first = None
     for sampler in samplers:
         values = {key: sampler.sample_independent(study, trial, key, dimension) for key, dimension in space.items()}
         if values not in taken:

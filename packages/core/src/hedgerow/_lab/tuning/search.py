@@ -1,4 +1,8 @@
-"""Running the trials of a study within a budget, beside any other workers that do the same."""
+"""Running the trials of a study within a budget, beside any other workers that do the same.
+
+The loop is ours because Optuna's `optimize` checks its trial cap only after a trial, so workers overshoot it.
+It also ends a worker whose trial the others have given up.
+"""
 
 from __future__ import annotations
 
@@ -12,11 +16,12 @@ import optuna
 import pandas as pd
 from optuna.trial import FrozenTrial, TrialState
 
-from ..._base.errors import DivergedError, HedgerowError, OutOfMemoryError
+from ..._base.errors import HedgerowError
 from ..._training.trainer import Progress
 from ..experiment import difference
+from ..measuring import FAILURES
 from .drawing import draw
-from .space import Dimension, holds
+from .space import Dimension, contains
 from .storage import study_in
 from .workers import Workers
 
@@ -25,12 +30,15 @@ Objective = Callable[[Mapping[str, Any], Callable[[Progress], None]], tuple[floa
 
 _CHECKS_PER_TRIAL = 10
 _SECONDS_BETWEEN_SAVES = 1
-# A trial is too slow if it would take more than this share of the budget, and this many times the first trial.
-_BUDGET_SHARE, _TIMES_THE_FIRST = 0.2, 2
+# A trial is too slow if it would take more than this part of the budget, and this many times the first trial.
+_PART_OF_THE_BUDGET, _TIMES_THE_FIRST = 0.2, 2
 _LOOKS_BETWEEN_CHECKS = 5
 _OUT_OF_TIME = "out of time"
 # The outcome of a trial that lost the race for the last place in the budget, and never trained.
 _SURPLUS = "surplus"
+# These count towards the most trials. One that was interrupted or out of time has failed, and does not.
+_DONE = TrialState.COMPLETE, TrialState.PRUNED
+_DONE_OR_RUNNING = *_DONE, TrialState.RUNNING
 
 
 class _StopTrial(Exception):
@@ -41,18 +49,13 @@ def _outcome(trial: FrozenTrial) -> str:
     return "finished" if trial.state == TrialState.COMPLETE else str(trial.user_attrs.get("outcome", "interrupted"))
 
 
-def _counts(trial: FrozenTrial) -> bool:
-    """Whether it has a place in the budget: it was judged, or may yet be."""
-    return trial.state in (TrialState.COMPLETE, TrialState.PRUNED, TrialState.RUNNING)
-
-
-def _has_a_place(trial: FrozenTrial) -> bool:
-    """Not if it lost the race for one, or another worker is still finding out whether it has."""
+def _was_admitted(trial: FrozenTrial) -> bool:
+    """Not if it lost the race for a place in the budget, or its worker is still finding that out."""
     is_waiting = trial.state == TrialState.RUNNING and "values" not in trial.user_attrs
     return not is_waiting and _outcome(trial) != _SURPLUS
 
 
-def is_starting(trial: FrozenTrial) -> bool:
+def _is_starting(trial: FrozenTrial) -> bool:
     """Whether it has the starting settings."""
     return bool(trial.user_attrs.get("values") == {})
 
@@ -69,7 +72,7 @@ class Search:
         definition: What all workers must agree on. It has the first trial's settings, which may lie outside the space.
         objective: Trains with a trial's values and an `on_epoch`, and returns the validation score and its details.
         seconds: The budget, of which earlier searches on this study may have spent some.
-        trials: The most trials to judge, likewise.
+        trials: The most trials to finish or prune, likewise.
     """
 
     def __init__(
@@ -89,24 +92,23 @@ class Search:
         self.study.pruner = optuna.pruners.MedianPruner(n_startup_trials=3, n_warmup_steps=2)
         self._saved = self.study.user_attrs.get("seconds", 0.0)
         self._origin = time.monotonic() - self._saved
-        self._check_definition(self.study.get_trials(deepcopy=False))
+        self._check_definition(self._trials())
 
     @property
     def spent(self) -> float:
         """The time during which any worker was at work."""
         return float(time.monotonic() - self._origin)
 
-    def judged(self) -> list[FrozenTrial]:
-        """The trials that were not cut short from outside."""
-        return self.study.get_trials(deepcopy=False, states=[TrialState.COMPLETE, TrialState.PRUNED])
-
-    def finished(self) -> list[FrozenTrial]:
-        return self.study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
-
     def best(self) -> FrozenTrial | None:
-        return max(self.finished(), key=lambda trial: (trial.values, is_starting(trial)), default=None)
+        """The starting trial wins a tie."""
+        finished = self._trials(TrialState.COMPLETE)
+        return max(finished, key=lambda trial: (trial.values, _is_starting(trial)), default=None)
+
+    def starting_score(self) -> float | None:
+        return next((trial.value for trial in self._trials(TrialState.COMPLETE) if _is_starting(trial)), None)
 
     def table(self) -> pd.DataFrame:
+        """A row for each trial that was admitted."""
         rows = [
             [
                 trial.number,
@@ -116,7 +118,7 @@ class Search:
                 *(trial.params.get(key, self.definition.get(key)) for key in self.space),
             ]
             for trial in self.study.trials
-            if _has_a_place(trial)
+            if _was_admitted(trial)
         ]
         return pd.DataFrame(rows, columns=["trial", "outcome", "score", "seconds", *self.space])
 
@@ -124,24 +126,28 @@ class Search:
         """Work until the budget is spent, and see the others' last trials end. Any that is abandoned frees a place."""
         while self.spent < self.seconds:
             self.workers.fail_abandoned_trials()
-            if len(self.judged()) >= self.trials:
+            if len(self._trials(*_DONE)) >= self.trials:
                 return
-            if sum(map(_counts, self.study.get_trials(deepcopy=False))) >= self.trials:
+            if len(self._trials(*_DONE_OR_RUNNING)) >= self.trials:
                 self.workers.pause(_LOOKS_BETWEEN_CHECKS)
                 continue
             trial = self.study.ask()
             with self.workers.unless_ended_by_another(trial.number):
                 trial.set_user_attr("worker", self.workers.name)
-                if (values := self._admit(trial)) is not None:
+                values = self._admit(trial)
+                if values is not None:
                     self._run_trial(trial, values)
             after_trial()
-        self._wait_for(len(self.study.get_trials(deepcopy=False)), lambda trial: False, _LOOKS_BETWEEN_CHECKS)
+        self._wait_for(len(self._trials()), lambda trial: False, _LOOKS_BETWEEN_CHECKS)
+
+    def _trials(self, *states: TrialState) -> list[FrozenTrial]:
+        return self.study.get_trials(deepcopy=False, states=states or None)
 
     def _wait_for(self, count: int, is_ready: Callable[[FrozenTrial], bool], looks: int = 1) -> list[FrozenTrial]:
         """The first `count` trials, once each has ended or is ready."""
         while True:
             self.workers.fail_abandoned_trials()
-            trials = self.study.get_trials(deepcopy=False)[:count]
+            trials = self._trials()[:count]
             if all(trial.state != TrialState.RUNNING or is_ready(trial) for trial in trials):
                 return trials
             self.workers.pause(looks)
@@ -150,18 +156,19 @@ class Search:
         """What the trial changes, or None if the trials before it use up the budget."""
         earlier = self._wait_for(trial.number, lambda other: "values" in other.user_attrs)
         self._check_definition(earlier)
-        counted = list(filter(_counts, earlier))
+        counted = [other for other in earlier if other.state in _DONE_OR_RUNNING]
         if len(counted) >= self.trials:
             trial.set_user_attr("outcome", _SURPLUS)
             self.study.tell(trial, state=TrialState.FAIL)
             return None
-        if any(map(is_starting, counted)):
-            frozen = self.study.get_trials(deepcopy=False)[trial.number]
-            parameters = values = draw(self.study, frozen, self.space, self.definition["seed"])
+        if any(map(_is_starting, counted)):
+            values = draw(self.study, self._trials()[trial.number], self.space, self.definition["seed"])
+            parameters = values
         else:
             trial.set_user_attr("definition", self.definition)
             start = {key: self.definition.get(key) for key in self.space}
-            parameters, values = {key: value for key, value in start.items() if holds(self.space[key], value)}, {}
+            parameters = {key: value for key, value in start.items() if contains(self.space[key], value)}
+            values = {}
         study_id = self.storage.get_study_id_from_name(self.study.study_name)
         trial_id = self.storage.get_trial_id_from_study_id_trial_number(study_id, trial.number)
         for key, value in parameters.items():
@@ -171,10 +178,11 @@ class Search:
 
     def _check_definition(self, trials: list[FrozenTrial]) -> None:
         """Workers need not share a folder, so the starting trial holds the definition too."""
-        held = [trial.user_attrs["definition"] for trial in trials if "definition" in trial.user_attrs]
-        earlier = held[0] if held else {}
+        definitions = [trial.user_attrs["definition"] for trial in trials if "definition" in trial.user_attrs]
+        earlier = definitions[0] if definitions else {}
         is_foreign = any(trial.state == TrialState.COMPLETE and "values" not in trial.user_attrs for trial in trials)
-        if obstacle := "was made by another program" if is_foreign else difference(earlier, self.definition):
+        obstacle = "was made by another program" if is_foreign else difference(earlier, self.definition)
+        if obstacle:
             raise HedgerowError(
                 f"The study {self.study.study_name!r} {obstacle}. Pass --force to discard it, or another --study."
             )
@@ -187,10 +195,8 @@ class Search:
             ending = f"validation score {score:.4f}"
         except _StopTrial as stop:
             ending = str(stop)
-        except DivergedError:
-            ending = "diverged"
-        except OutOfMemoryError:
-            ending = "out of memory"
+        except tuple(FAILURES) as error:
+            ending = FAILURES[type(error)]
         except HedgerowError as error:
             raise HedgerowError(f"Trial {trial.number} ({_in_words(values)}): {error}") from error
         finally:
@@ -207,8 +213,9 @@ class Search:
 
     def _seconds_allowed(self) -> float:
         """There is no limit until the starting trial has ended, which may be another worker's."""
-        first_seconds = next((trial.user_attrs["seconds"] for trial in self.judged() if is_starting(trial)), math.inf)
-        return max(_BUDGET_SHARE * self.seconds, _TIMES_THE_FIRST * first_seconds)
+        for first in filter(_is_starting, self._trials(*_DONE)):
+            return max(_PART_OF_THE_BUDGET * self.seconds, _TIMES_THE_FIRST * float(first.user_attrs["seconds"]))
+        return math.inf
 
     def _watcher(self, trial: optuna.Trial, values: Mapping[str, Any]) -> Callable[[Progress], None]:
         """The starting trial is the one to beat, so only the end of the budget stops it."""
@@ -218,10 +225,12 @@ class Search:
         def on_epoch(state: Progress) -> None:
             nonlocal allowed, last_time, fastest_epoch, last_check
             now = self.spent
-            last_time, fastest_epoch = now, min(fastest_epoch, now - last_time)
+            fastest_epoch = min(fastest_epoch, now - last_time)
+            last_time = now
             if now - self._saved >= _SECONDS_BETWEEN_SAVES:
                 self._save_clock()
-                allowed = self._seconds_allowed() if allowed == math.inf > self.seconds else allowed
+                if math.isinf(allowed) and math.isfinite(self.seconds):
+                    allowed = self._seconds_allowed()
             if state.epoch == state.epochs:
                 return
             if now >= self.seconds:
@@ -232,7 +241,8 @@ class Search:
                 raise _StopTrial("too slow")
             check = state.epoch * _CHECKS_PER_TRIAL // state.epochs
             if check > last_check and state.best_score is not None:
-                trial.report(state.best_score, last_check := check)
+                last_check = check
+                trial.report(state.best_score, check)
                 if values and trial.should_prune():
                     raise _StopTrial("pruned")
 

@@ -33,7 +33,7 @@ def extremes(dimension: Dimension) -> tuple[Any, ...]:
     return dimension.choices if isinstance(dimension, CategoricalDistribution) else (dimension.low, dimension.high)
 
 
-def holds(dimension: Dimension, value: Any) -> bool:
+def contains(dimension: Dimension, value: Any) -> bool:
     if isinstance(dimension, CategoricalDistribution):
         return value in dimension.choices
     return value is not None and bool(dimension.low <= value <= dimension.high)

@@ -68,7 +68,9 @@ def _parsed(text: str) -> sqlalchemy.URL:
 
 def _connected(url: Path | sqlalchemy.URL) -> RDBStorage:
     """Workers that start together on a new database race to make its tables, and the losers must look again."""
-    for pause in () if isinstance(url, Path) else _PAUSES_BETWEEN_ATTEMPTS:
+    if isinstance(url, Path):  # the folder's lock lets one worker in at a time
+        return _database(url)
+    for pause in _PAUSES_BETWEEN_ATTEMPTS:
         try:
             return _database(url)
         except (sqlalchemy.exc.DatabaseError, optuna.exceptions.StorageInternalError):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 import math
-import os
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -17,6 +16,7 @@ import torch
 
 from ..._base.errors import HedgerowError, from_extra
 from ..._base.files import PathLike
+from ..._base.launch import launched_size, local_rank
 from ..._base.plugins import find
 from ..._data.formats import load
 from ..._data.store import Hypergraph
@@ -26,7 +26,7 @@ from ..._fitted.transforms import Transforms
 from ..._runs.folder import RunFolder
 from ..._tasks.scores import Scores
 from ..._training.job import OnEpoch
-from ..._training.resolve import flatten, read_config, resolve
+from ..._training.resolve import flatten, given_settings, resolve
 from ..._training.train import train
 from ..._training.trainer import Progress
 from ..experiment import OWN_STORAGE, claim, fingerprint, on_one_device, portable, quiet
@@ -101,7 +101,7 @@ def tune(
     with from_extra("tune"):
         import tomli_w
 
-        from .search import Search, is_starting
+        from .search import Search
         from .space import extremes, read_space
         from .storage import opening
 
@@ -110,10 +110,10 @@ def tune(
             raise HedgerowError(f"{name} must be above 0, not {limit}.")
     if study and not storage:
         raise HedgerowError("--study names a study in --storage. Give both, or neither.")
-    if force and os.environ.get("WORLD_SIZE", "1") != "1":
+    if force and launched_size() > 1:
         raise HedgerowError("With --force, the workers would discard each other's search. Choose another --out.")
-    fixed = flatten(settings or {}) | {key: value for key, value in overrides.items() if value is not None}
-    given = (read_config(config) if config else {}) | fixed
+    fixed = given_settings(None, settings, overrides)
+    given = given_settings(config, settings, overrides)
     own_gpu = _own_gpu(on_one_device(given))
     store = load(data).in_memory()
     starting = resolve(store, given)
@@ -133,10 +133,9 @@ def tune(
                 on_epoch(state)
             watch(state)
 
+        chosen = on_one_device({**given, **own_gpu, **values, "split": "given"})
         with quiet():
-            run = train(
-                blind, settings=on_one_device({**given, **own_gpu, **values, "split": "given"}), on_epoch=after_epoch
-            )
+            run = train(blind, settings=chosen, on_epoch=after_epoch)
         scores = run.scores("valid")
         return scores[metric], [dict(scores), *scores.details().values()]
 
@@ -173,17 +172,16 @@ def tune(
                 f"No trial finished: {', '.join(table['outcome'].unique()) or 'out of time'}. Run it again with "
                 "a larger budget, or start afresh with fewer epochs, a smaller model or a lower lr."
             )
-        starting_score = next((trial.value for trial in search.finished() if is_starting(trial)), None)
         values = best.user_attrs["values"]
         scores = Scores(*best.user_attrs["scores"]) if "scores" in best.user_attrs else None
-        return Tuning(folder.path / _BEST, metric, best.values[0], starting_score, values, table, scores)
+        return Tuning(folder.path / _BEST, metric, best.values[0], search.starting_score(), values, table, scores)
 
 
 def _own_gpu(given: Mapping[str, Any]) -> dict[str, str]:
     """Under torchrun, the workers of one machine spread over its GPUs."""
-    rank = os.environ.get("LOCAL_RANK", "")
-    if rank.isdecimal() and given.get("device", "auto") in ("auto", "cuda") and torch.cuda.is_available():
-        return {"device": f"cuda:{int(rank) % torch.cuda.device_count()}"}
+    rank = local_rank()
+    if rank is not None and given.get("device", "auto") in ("auto", "cuda") and torch.cuda.is_available():
+        return {"device": f"cuda:{rank % torch.cuda.device_count()}"}
     return {}
 
 
@@ -197,7 +195,8 @@ def _discard(folder: RunFolder, storage: str | BaseStorage | None, study: str) -
         if folder.has(_STUDY):
             with suppress(HedgerowError):  # a damaged file has no workers
                 studies.append(study_in(stack.enter_context(opening(folder.path / _STUDY)), _DEFAULT_STUDY))
-        if shared := stack.enter_context(opening(storage)) if storage else None:
+        shared = stack.enter_context(opening(storage)) if storage else None
+        if shared:
             studies.append(study_in(shared, study))
         if any(Workers(found).any_alive() for found in studies):
             raise HedgerowError("Another process is at work on this search. Stop it, or leave out --force to join it.")
@@ -225,8 +224,9 @@ def _without_test_labels(store: Hypergraph, settings: Settings) -> Hypergraph:
     store = store.replace(level, split=split)
     if (task.labels(store).codes < 0).all():
         return store
-    if leaking := [name for name, transform in Transforms.of(settings).static.items() if transform.reads_test_labels]:
-        log.info("By its protocol, %s makes features from all labels, those of the test items too.", leaking[0])
-        return store
+    for name, transform in Transforms.of(settings).static.items():
+        if transform.reads_test_labels:
+            log.info("By its protocol, %s makes features from all labels, those of the test items too.", name)
+            return store
     labels = task.labels(store).texts()
     return store.replace(level, labels=Categorical.of(np.where(split == TEST, min(labels[split == TRAIN]), labels)))

@@ -1,4 +1,8 @@
-"""Which of a study's workers are alive. Optuna's own heartbeat serves only `optimize`, and only databases."""
+"""Which of a study's workers are alive.
+
+Optuna's own heartbeat serves only SQL databases, sees no worker between two trials, and waits out its grace
+period even for a process that this machine knows to be dead.
+"""
 
 from __future__ import annotations
 
@@ -34,13 +38,15 @@ class Workers:
     @contextmanager
     def present(self) -> Iterator[None]:
         """Be one of the workers. A thread does the counting, since an epoch may take any time."""
-        leaving, entry = threading.Event(), {"machine": _machine(), "process": os.getpid(), "beats": 0}
+        leaving = threading.Event()
+        entry = {"machine": _machine(), "process": os.getpid(), "beats": 0}
 
         def beat() -> None:
             count = 0
             while not leaving.wait(_SECONDS_BETWEEN_BEATS):
+                count += 1
                 with suppress(Exception):  # if the storage stays away, the search itself will say so
-                    self.study.set_user_attr(self.name, entry | {"beats": (count := count + 1)})
+                    self.study.set_user_attr(self.name, entry | {"beats": count})
 
         self.study.set_user_attr(self.name, entry)
         thread = threading.Thread(target=beat, daemon=True)
@@ -74,11 +80,13 @@ class Workers:
     def any_alive(self) -> bool:
         """Watch until one has shown life, or all are gone."""
         before = {name: entry for name, entry in self.study.user_attrs.items() if name.startswith(_PREFIX)}
-        while before := {name: entry for name, entry in before.items() if not self._is_gone(name)}:
-            if any(self.study.user_attrs[name] not in (entry, None) for name, entry in before.items()):
+        while True:
+            left = [name for name in before if not self._is_gone(name)]
+            if not left:
+                return False
+            if any(self.study.user_attrs[name] not in (before[name], None) for name in left):
                 return True
             self.pause()
-        return False
 
     def pause(self, looks: int = 1) -> None:
         time.sleep(looks * _SECONDS_BETWEEN_LOOKS)
@@ -99,7 +107,8 @@ def _machine() -> str:
     """Equal only where process numbers mean the same. Containers may share a host's name, and not those."""
     name = socket.gethostname()
     with suppress(OSError):
-        name += f" {Path('/proc/sys/kernel/random/boot_id').read_text().strip()} {Path('/proc/self/ns/pid').readlink()}"
+        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        name += f" {boot} {Path('/proc/self/ns/pid').readlink()}"
     return name
 
 
