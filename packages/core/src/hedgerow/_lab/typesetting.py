@@ -1,4 +1,7 @@
-"""Results as text, and tables of it as Markdown and LaTeX, in which it stays text. The first row is the header."""
+"""Results as text, and tables of it as Markdown and LaTeX, in which it stays text. The first row is the header.
+
+tabulate would not do: it leaves Markdown unescaped, and its booktabs style misses brackets, bars and our signs.
+"""
 
 import re
 from collections import Counter
