@@ -74,6 +74,11 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
+def test_the_readme_leads_to_every_page():
+    linked = set(re.findall(r"\]\(docs/([\w-]+\.md)", (ROOT / "README.md").read_text()))
+    assert linked == {page.name for page in ROOT.glob("docs/*.md")}
+
+
 def test_the_api_reference_is_current():
     made = subprocess.run(
         [sys.executable, ROOT / "scripts/api_reference.py"], capture_output=True, text=True, check=True
