@@ -99,7 +99,7 @@ class Batch:
     counts: Mapping[Level, int]
     features: Mapping[Level, Features]
     virtual: Virtual = Virtual()
-    read: range | None = None
+    read: range | Tensor | None = None
     items: Mapping[Level, Indices] | None = None
     seeds: int | None = None
     real_sizes: Mapping[Side, Indices] | None = None

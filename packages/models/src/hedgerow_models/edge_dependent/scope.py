@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import attrs
 from torch import Tensor
 
@@ -47,7 +45,7 @@ class Scope:
         )
 
 
-def _seed_rows(batch: Batch, level: Level) -> Any:
+def _seed_rows(batch: Batch, level: Level) -> range | Tensor:
     """The incidence rows of a sample's seeds. They are cached, since `Batch.needed` keys its own results by them."""
     seeds = batch.seeds or 0
     if level == "incidence":
