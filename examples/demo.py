@@ -11,10 +11,12 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime, timedelta
 from pathlib import Path
 
 TEAM_SIZES = {"customer": 120, "engineer": 60, "manager": 20}
 TICKETS, NEXT_WEEK = range(1, 501), range(501, 541)
+START, BETWEEN_TICKETS = datetime(2024, 1, 1), timedelta(weeks=1) / len(NEXT_WEEK)
 COMMANDS = (
     "train roles.csv --hyperedge ticket --node account --label role --nodes accounts.csv --epochs 100"
     " --out run --force",
@@ -45,6 +47,8 @@ def write_tables(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     write("accounts.csv", ["account", "team", "years"], accounts)
     write("roles.csv", ["ticket", "account", "role"], memberships(TICKETS))
+    for name, tickets in {"tickets.csv": TICKETS, "next-week-tickets.csv": NEXT_WEEK}.items():
+        write(name, ["ticket", "opened"], ((f"T-{ticket}", START + ticket * BETWEEN_TICKETS) for ticket in tickets))
     answers = list(memberships(NEXT_WEEK))
     write("next-week.csv", ["ticket", "account"], (row[:2] for row in answers))
     write("next-week-roles.csv", ["ticket", "account", "role"], answers)

@@ -40,8 +40,8 @@ class PairPrediction(hedgerow.Task):
     def split(self, store, settings):
         return (hedgerow.id_hashes(store, "hyperedge", settings.seed) % 6).astype(np.int8).clip(3) - 3
 
-    def fitting_data(self, store, split):
-        return without(store, split > 0), split[split == 0]
+    def fitting_data(self, data):
+        return without(data.store, data.split > 0), data.split[data.split == 0]
 
     def fit(self, labels):
         self.state = {"yes": "together"}

@@ -17,6 +17,7 @@ import torch
 
 from hedgerow_exchangers.ops.layout import Layout
 from hedgerow_exchangers.ops.problem import Problem
+from hedgerow_exchangers.ops.window import Window
 
 triton = pytest.importorskip("triton")
 
@@ -57,6 +58,10 @@ def run_both_passes(dtype, width, options, exact, approximate, skipped):
     z = cuda.stream.normalise(x, chosen, gain, gain, 1e-5, dtype)
     cuda.stream.normalise_backward(z, x, chosen, gain, 1e-5, x)
     cuda.stream.add(x, chosen, cuda.stream.take(x, chosen, dtype)[0], gain)
+
+    window, vectors = Window(chosen, chosen, rows, 16), sliced(rows, HEADS, width, dtype=dtype)
+    weights = cuda.window.dots(vectors, vectors, window)
+    cuda.window.spread(weights, cuda.window.mix(weights, vectors, window), window)
 
 
 def compile_instead_of_launching():

@@ -34,7 +34,7 @@ _Folder = Annotated[Path, typer.Option(metavar="FOLDER", help="Where to keep the
 
 @commands.command()
 @reads_data
-@overrides_settings("model", "preset", "exchanger", "task", "seed", "epochs", "split")
+@overrides_settings("model", "preset", "exchanger", "task", "seed", "epochs", "split", "time", "refresh")
 def tune(
     data: Data,
     out: _Folder,
@@ -98,7 +98,7 @@ def tune(
 
 @commands.command()
 @reads_data
-@overrides_settings("preset", "task", "epochs", "split")
+@overrides_settings("preset", "task", "epochs", "split", "time", "refresh")
 def compare(
     data: Data,
     models: Annotated[

@@ -37,6 +37,8 @@ _SETTING_OPTIONS: _OptionTable = {
     "seed": (int, "N", "Fixes the split and the weights."),
     "epochs": (int, "N", "The most epochs to run."),
     "split": (str, "METHOD", "given, random, stratified, column:NAME, time:NAME or group:NAME."),
+    "time": (str, "COLUMN", "The clock: each hyperedge sees only earlier ones. By default the first date, or none."),
+    "refresh": (str, "LENGTH", "How often labels arrive, such as 7d. By default, 20 times in the test part."),
     "batch_size": (int, "N", "Sample around N hyperedges or nodes a step. 0 is the full batch. By default, by memory."),
 }
 _DATA_OPTIONS: _OptionTable = {

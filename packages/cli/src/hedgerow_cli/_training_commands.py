@@ -26,7 +26,7 @@ Devices = Annotated[int | None, typer.Option(metavar="N", min=1, help="Train on 
 
 @commands.command()
 @reads_data
-@overrides_settings("model", "preset", "exchanger", "task", "seed", "epochs", "split", "batch_size")
+@overrides_settings("model", "preset", "exchanger", "task", "seed", "epochs", "split", "time", "refresh", "batch_size")
 def train(
     data: Annotated[str | None, typer.Argument(metavar="DATA", help=DATA_HELP)] = None,
     *,

@@ -26,6 +26,7 @@ from ._base.settings import at_least as at_least
 from ._base.settings import rate as rate
 from ._data.chunks import chunks as chunks
 from ._data.chunks import tally as tally
+from ._data.clock import Clock as Clock
 from ._data.describe import describe as describe
 from ._data.formats import Format as Format
 from ._data.formats import load as load
@@ -35,6 +36,7 @@ from ._data.hashing import scramble as scramble
 from ._data.new_data import Joined as Joined
 from ._data.new_data import NewData as NewData
 from ._data.numbers import number_spelling as number_spelling
+from ._data.past import Timeline as Timeline
 from ._data.spellings import Respellings as Respellings
 from ._data.spellings import respellings as respellings
 from ._data.splits import split as split
@@ -54,6 +56,7 @@ from ._data.table import Matrix as Matrix
 from ._data.table import Table as Table
 from ._data.table import is_blank as is_blank
 from ._data.table import kind_of as kind_of
+from ._data.transform import FeatureMaker as FeatureMaker
 from ._data.transform import FitContext as FitContext
 from ._data.transform import Lookup as Lookup
 from ._data.transform import Transform as Transform
@@ -77,6 +80,7 @@ from ._nn.model import Schema as Schema
 from ._nn.model import States as States
 from ._nn.model import Step as Step
 from ._nn.network import Network as Network
+from ._nn.past import Past as Past
 from ._nn.readouts import Readout as Readout
 from ._nn.segments import Reduction as Reduction
 from ._nn.segments import Segments as Segments

@@ -28,6 +28,7 @@ def hedgerow_tasks() -> Factories:
 
 @hookimpl
 def hedgerow_transforms() -> Factories:
+    from ._data.past_sizes import PastSizes
     from ._data.structure import NodeIdentity, Sizes
 
     def known_labels() -> object:
@@ -35,7 +36,13 @@ def hedgerow_transforms() -> Factories:
 
         return KnownLabels()
 
-    return {"sizes": Sizes, "node-identity": NodeIdentity, "known-labels": known_labels}
+    def past_labels() -> object:
+        from ._fitted.past_labels import PastLabels
+
+        return PastLabels()
+
+    of_structure = {"sizes": Sizes, "past-sizes": PastSizes, "node-identity": NodeIdentity}
+    return {**of_structure, "known-labels": known_labels, "past-labels": past_labels}
 
 
 @hookimpl

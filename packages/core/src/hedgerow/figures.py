@@ -8,7 +8,7 @@ _load, __dir__, __all__ = lazy_loader.attach(
     "hedgerow._lab.figures",
     submod_attrs={
         "classes": ["class_scores", "confusion_matrix"],
-        "curves": ["learning_curves"],
+        "curves": ["learning_curves", "scores_by_period"],
         "drawing": ["neighbourhood"],
         "reliability": ["calibration", "predicted_against_true"],
         "reproduction": ["beside_published"],

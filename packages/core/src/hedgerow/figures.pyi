@@ -1,6 +1,7 @@
 from ._lab.figures.classes import class_scores as class_scores
 from ._lab.figures.classes import confusion_matrix as confusion_matrix
 from ._lab.figures.curves import learning_curves as learning_curves
+from ._lab.figures.curves import scores_by_period as scores_by_period
 from ._lab.figures.drawing import neighbourhood as neighbourhood
 from ._lab.figures.reliability import calibration as calibration
 from ._lab.figures.reliability import predicted_against_true as predicted_against_true

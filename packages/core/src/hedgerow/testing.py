@@ -9,6 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ._data.parts import part_of
+from ._data.past import Timeline
 from ._data.splits import unit_side
 from ._data.store import Hypergraph
 from ._data.table import LEVELS, Level, Table
@@ -24,24 +26,31 @@ from ._sampling.neighbourhoods import Neighbourhoods
 __all__ = ["check_exchanger", "check_model"]
 
 _SEGMENT_SIZES = (3, 1, 0, 2, 17, 1, 130, 5, 0)
+_TIMES, _LABEL_WIDTH = 20, 2
 
 
 def check_exchanger(
     factory: Callable[..., Exchanger], *, width: int = 12, heads: int = 3, device: str = "cpu", **options: Any
 ) -> None:
-    """Check shapes, equivariance, independence of segments, gradients, reloading and autocast."""
+    """Check shapes, equivariance, independence of segments, gradients, reloading, autocast and any `past_only`."""
     with torch.random.fork_rng():
         torch.manual_seed(0)
 
         def build() -> Any:
-            return construct_exchanger(factory, width, heads, 0.25, **options).to(device)
+            return construct_exchanger(factory, width, heads, 0.25, _LABEL_WIDTH, **options).to(device)
 
         exchanger = build()
         _require(isinstance(exchanger, Exchanger), "An exchanger must be a subclass of hedgerow.Exchanger.")
         index = torch.arange(len(_SEGMENT_SIZES)).repeat_interleave(torch.tensor(_SEGMENT_SIZES))
         index = index[torch.randperm(len(index))].to(device)
-        segments = Segments(index, len(_SEGMENT_SIZES))
-        x = torch.randn(len(index), width, device=device)
+        x, labels = (torch.randn(len(index), columns, device=device) for columns in (width, _LABEL_WIDTH))
+        times = torch.randint(_TIMES, (len(index),), device=device)
+
+        def grouped(index: Tensor, rows: Any = ..., labels: Tensor = labels) -> Segments:
+            segments = Segments(index, len(_SEGMENT_SIZES))
+            return _timed(segments, times[rows], labels[rows]) if exchanger.past_only else segments
+
+        segments = grouped(index)
 
         given = x.clone()
         out = exchanger.eval()(given, segments)
@@ -51,12 +60,19 @@ def check_exchanger(
         _require(torch.equal(out, exchanger(x, segments)), "Evaluation must not be random.")
 
         rows, names = torch.randperm(len(x), device=device), torch.randperm(segments.count, device=device)
-        shuffled = exchanger(x[rows], Segments(names[index[rows]], segments.count))
+        shuffled = exchanger(x[rows], grouped(names[index[rows]], rows))
         _require_close(shuffled, out[rows], "Shuffling rows and segments must shuffle the output likewise.")
         for segment in index.unique():
             inside = index == segment
-            alone = exchanger(x[inside], Segments(torch.zeros_like(index[inside])))
+            alone = exchanger(x[inside], grouped(torch.zeros_like(index[inside]), inside))
             _require_close(alone, out[inside], "A segment's output must not depend on the other segments.")
+        if exchanger.past_only:
+            is_late = times >= _TIMES // 2
+            alone = ~is_late
+            alone[(times == _TIMES // 2).nonzero()[0]] = True
+            other_x, other_labels = x.where(alone[:, None], -x), labels.where(~is_late[:, None], -labels)
+            changed = exchanger(other_x, grouped(index, labels=other_labels))
+            _require_close(changed[alone], out[alone], "A row may see only itself and earlier rows, and not its label.")
 
         _check_reload(exchanger, build(), lambda module: module(x, segments))
         _check_gradients(exchanger, exchanger.train()(x, segments))
@@ -67,7 +83,7 @@ def check_exchanger(
 
 
 def check_model(model_class: Any, *, device: str = "cpu", **settings: Any) -> None:
-    """Check rows, order-blindness, gradients, reloading, and any `hops` and `steps`, at all three levels.
+    """Check rows, order-blindness, gradients, reloading, and any `hops`, `steps` and `with_clock`, at all three levels.
 
     The hypergraph has more hyperedges than nodes, an isolated node, an empty hyperedge, two identical
     hyperedges, a repeated member and a long chain.
@@ -93,6 +109,10 @@ def check_model(model_class: Any, *, device: str = "cpu", **settings: Any) -> No
         torch.manual_seed(0)
         for level in LEVELS:
             _check_model_at(level, data, model_class, model_class.Settings(**settings), device)
+        if model_class.with_clock is not None:
+            for_a_clock = model_class.Settings(**{**settings, **model_class.with_clock})
+            for level in ("hyperedge", "incidence"):
+                _check_past_only(level, data, model_class, for_a_clock, device)
 
 
 def _check_model_at(level: Level, data: Hypergraph, model_class: Any, settings: Any, device: str) -> None:
@@ -124,6 +144,30 @@ def _check_model_at(level: Level, data: Hypergraph, model_class: Any, settings: 
     if level == "node":  # at other levels a model may have parts that nothing reads
         out, own_loss = network.train()(Batch.of(data, network.model.virtual, device=device))
         _check_gradients(network, out if own_loss is None else out + own_loss)
+
+
+@torch.no_grad()
+def _check_past_only(level: Level, data: Hypergraph, model_class: Any, settings: Any, device: str) -> None:
+    """Hyperedges 2k and 2k + 1 share a time. The first few must not notice when all others are taken away."""
+    schema = attrs.evolve(Schema.of(data, level), has_clock=True, label_width=_LABEL_WIDTH)
+    network = Network(model_class(schema, settings), schema, 3).to(device).eval()
+    labels = torch.randn(data.count("incidence"), _LABEL_WIDTH)
+
+    def outputs(hyperedges: int) -> Any:
+        part, rows = part_of(data, np.arange(hyperedges), np.arange(data.count("node")))
+        batch = Batch.of(part, network.model.virtual, device=device)
+        times = torch.from_numpy(part.index("hyperedge") // 2)
+        return network(attrs.evolve(batch, by_node=_timed(batch.by_node, times, labels[rows])))[0]
+
+    whole = outputs(data.count("hyperedge"))
+    for hyperedges in (3, 7):
+        early = outputs(hyperedges)
+        _require_close(early, whole[: len(early)], f"Under a clock, a {level} may see only earlier hyperedges.")
+
+
+def _timed(segments: Segments, times: Tensor, labels: Tensor) -> Segments:
+    moments = times.cpu().numpy()
+    return segments.with_past(Timeline(moments, moments, np.ones(len(times), bool)), labels)
 
 
 @torch.no_grad()

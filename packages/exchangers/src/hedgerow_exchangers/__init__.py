@@ -1,4 +1,4 @@
-"""Exchangers on ragged segments: full attention, Performer, their switch, and DeepSets."""
+"""Exchangers on ragged segments: full attention, Performer, their switch, DeepSets, ISAB and the past."""
 
 import lazy_loader
 

@@ -8,6 +8,7 @@ from .isab import ISAB as ISAB
 from .isab import MAB as MAB
 from .isab import InducedAttention as InducedAttention
 from .ops.backends import describe_path as describe_path
+from .past import PastAttention as PastAttention
 from .residual import NormedExchanger as NormedExchanger
 from .residual import add_exchanged as add_exchanged
 from .residual import compute_dtype as compute_dtype

@@ -5,6 +5,13 @@ import hedgerow
 
 @hedgerow.hookimpl
 def hedgerow_exchangers() -> hedgerow.Factories:
-    from . import ISAB, Attention, DeepSets, Performer, Switch
+    from . import ISAB, Attention, DeepSets, PastAttention, Performer, Switch
 
-    return {"attention": Attention, "performer": Performer, "switch": Switch, "deepsets": DeepSets, "isab": ISAB}
+    return {
+        "attention": Attention,
+        "performer": Performer,
+        "switch": Switch,
+        "deepsets": DeepSets,
+        "isab": ISAB,
+        "past": PastAttention,
+    }

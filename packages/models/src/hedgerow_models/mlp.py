@@ -1,5 +1,7 @@
 """A multilayer perceptron on features alone: the score that a hypergraph model has to beat."""
 
+from types import MappingProxyType
+
 import attrs
 from torch import nn
 
@@ -37,6 +39,7 @@ class MLP(Model):
 
     Settings = MLPSettings
     is_baseline = True
+    with_clock = MappingProxyType({})
     takes_sparse = True
 
     def __init__(self, schema: Schema, settings: MLPSettings | None = None) -> None:

@@ -42,6 +42,8 @@ class Training:
     transforms: tuple[str, ...] = ()
     seed: int = _checked(0, lambda seed: 0 <= seed < 2**63 - 1, "from 0 to 2^63")
 
+    time: str = "none"
+    refresh: str = ""
     split: str = "auto"
     shares: tuple[float, ...] = _checked((0.7, 0.15, 0.15), _are_shares, "three shares that add up to 1")
     split_within: float = _checked(0.0, lambda share: 0 <= share <= 1, "auto, or from 0 to 1")

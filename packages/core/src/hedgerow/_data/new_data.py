@@ -7,7 +7,10 @@ from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 import attrs
+import numpy as np
 
+from .._base.errors import HedgerowError
+from .clock import Clock, time_column
 from .conforming import check_side_tables, conformed
 from .differences import refuse_to_rewrite, report_join
 from .formats import load
@@ -51,12 +54,48 @@ class NewData:
         names = [ignored] if isinstance(ignored, str | int) else ignored
         return cls(source, list(map(str, names)), options.get("known_hyperedges"))
 
-    def joined_to(self, history: IncidenceStore, *, for_scoring: bool = False, for_keeping: bool = False) -> Joined:
+    def joined_to(
+        self,
+        history: IncidenceStore,
+        *,
+        for_scoring: bool = False,
+        for_keeping: bool = False,
+        clock: Clock | None = None,
+    ) -> Joined:
         """Match this data to a history, check it, say what was known, and join the two."""
+        plain, history = history, _keeping(clock, history)
         new = conformed(history, self.source, self.ignored)
         rows = match(history, new, self.known_hyperedges, for_scoring=for_scoring)
-        check_side_tables(history, new, rows, self.ignored)
+        check_side_tables(plain, new, rows, self.ignored)
         if for_keeping and self.known_hyperedges is None:
             refuse_to_rewrite(history, new, rows)
         report_join(history, new, rows)
-        return Joined(self.source, join(history, new, rows), rows)
+        joined = join(history, new, rows)
+        if clock:
+            _check_times(clock, history, joined, for_keeping or for_scoring)
+        return Joined(self.source, joined, rows)
+
+
+def _keeping(clock: Clock | None, history: IncidenceStore) -> IncidenceStore:
+    """Only feature columns are joined, so the clock is made one. Encoders pass over what they were not fitted on."""
+    found = time_column(history, clock.column) if clock else None
+    if not clock or not found or clock.column in history.table(found[0]).columns:
+        return history
+    level, column = found
+    return history.in_memory().replace(level, columns={**history.table(level).columns, clock.column: column})
+
+
+def _check_times(clock: Clock, history: IncidenceStore, joined: IncidenceStore, needs_times: bool) -> None:
+    times, first = clock.times(joined), history.count("hyperedge")
+    old, new = times[:first], times[first:][joined.grouping("hyperedge").sizes[first:] > 0]
+    if (timeless := np.count_nonzero(np.isinf(new))) and needs_times:
+        raise HedgerowError(
+            f"The run's clock is {clock.column!r}, which is blank for {timeless:,} new hyperedges, so they have no "
+            "place among the others. Give each its time."
+        )
+    if timeless:
+        log.info("%s new hyperedges have no %r, and count as later than all others.", f"{timeless:,}", clock.column)
+    if late := np.count_nonzero(new < old[np.isfinite(old)].max()):
+        log.info(
+            "%s new hyperedges are earlier than the history's last. Each sees only what came before it.", f"{late:,}"
+        )

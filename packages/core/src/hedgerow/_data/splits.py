@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from .._base.errors import HedgerowError, suggest
 from .chunks import chunks, tally
+from .clock import time_column, times_of
 from .hashing import column_hashes, id_hashes, incidence_hashes, scramble
 from .store import IncidenceStore, Side
 from .table import NO_SPLIT, SPLITS, TEST, TRAIN, VALID, Categorical, Column, Indices, Level, is_blank
@@ -210,6 +211,12 @@ class _Splitter:
 
     def by_time(self, name: str) -> Split:
         """A unit with several times counts at its latest, so that training holds nothing from later."""
+        if self.side == "hyperedge" and time_column(self.store, name):
+            times = times_of(self.store, name)[self.units]
+            parts, is_timed = np.full(len(times), NO_SPLIT, np.int8), np.isfinite(times)
+            if is_timed.any():
+                parts[is_timed] = _cut(times[is_timed], self.shares)
+            return parts[self.unit]
         column, unit = self._column(name)
         if isinstance(column, Categorical):
             raise HedgerowError(f"A split by time needs dates or numbers, but column {name!r} holds text.")

@@ -13,6 +13,8 @@ from .transform import FitContext, Lookup, Transform
 class Sizes(Transform):
     """For each incidence, the logarithm and the inverse of its hyperedge's size and of its node's degree."""
 
+    with_clock = "past-sizes"
+
     def lookups(self, store: IncidenceStore) -> Mapping[Level, Lookup]:
         sides = [(store.grouping(side), store.index(side)) for side in SIDES]
 
@@ -30,7 +32,7 @@ class NodeIdentity(Transform):
         least_degree: Nodes in fewer hyperedges get zeros too, so that training meets that case.
     """
 
-    identifies_nodes = True
+    identifies_nodes = past_only = True
 
     def __init__(self, least_degree: int = 2) -> None:
         self.least_degree = least_degree

@@ -7,7 +7,8 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from .._base.errors import PluginError
+from .._base.errors import HedgerowError, PluginError
+from .clock import Clock
 from .store import IncidenceStore
 from .table import Indices, Level, Matrix
 
@@ -31,12 +32,36 @@ class FitContext:
     seed: int
 
 
-class Transform:
+class FeatureMaker:
+    """What both kinds of transform have.
+
+    Attributes:
+        past_only: Under a clock, it gives a hyperedge nothing from others that are not strictly earlier.
+        with_clock: Otherwise, the name of the transform that takes its place. With neither, it refuses a clock.
+        clock: The run's clock, if it has one.
+        state: What `fit` has learned, saved with the run: each value is a numeric array or JSON data.
+    """
+
+    past_only: ClassVar[bool] = False
+    with_clock: ClassVar[str | None] = None
+    clock: Clock | None = None
+    state: Mapping[str, Any] = {}
+
+    def fit(self, store: IncidenceStore, context: FitContext) -> None:
+        """Learn from the training data, once the split is known. Under a clock, `store` ends where training does."""
+
+
+def required_clock(transform: FeatureMaker) -> Clock:
+    if transform.clock is None:
+        raise HedgerowError(f"{type(transform).__name__} needs a clock. Name its column with --time, or leave it out.")
+    return transform.clock
+
+
+class Transform(FeatureMaker):
     """Makes features. The constructor's keyword parameters are settings, reached as `NAME.parameter`.
 
     A static transform needs only `features`, or else `lookups`, with which it works out of core. A fitted one also
-    has `fit`, and keeps what it learned in `state`, which is saved with the run: each value is a numeric array
-    or JSON data.
+    has `fit`, and keeps what it learned in `state`. See `FeatureMaker` for those, and for clocks.
 
     Attributes:
         reads_test_labels: For a benchmark whose protocol makes features from every label. `tune` hides them otherwise.
@@ -49,10 +74,6 @@ class Transform:
     encodes_columns: ClassVar[bool] = False
     identifies_nodes: ClassVar[bool] = False
     node_width: ClassVar[int] = 0
-    state: Mapping[str, Any] = {}
-
-    def fit(self, store: IncidenceStore, context: FitContext) -> None:
-        """Learn from the training data, once the split is known."""
 
     def features(self, store: IncidenceStore) -> Mapping[Level, Matrix]:
         """Columns to append to the features of some levels, for the training data or for new data."""

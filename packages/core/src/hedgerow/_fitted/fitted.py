@@ -11,6 +11,8 @@ import torch
 
 from .._base.errors import PluginError
 from .._base.plugins import find
+from .._data.clock import Clock
+from .._data.parts import part_of
 from .._data.splits import Split
 from .._data.store import IncidenceStore
 from .._data.table import LEVELS, TRAIN, Categorical
@@ -37,28 +39,28 @@ class Fitted:
     network: Network
 
     @classmethod
-    def fit(cls, settings: Settings, store: IncidenceStore, split: Split) -> tuple[Fitted, Lookups]:
+    def fit(
+        cls, settings: Settings, store: IncidenceStore, split: Split, clock: Clock | None
+    ) -> tuple[Fitted, Lookups]:
         """With a network that is not trained yet. The lookups are the store's, which may have taken long to make."""
-        task, transforms = settings.new_task(), Transforms.of(settings)
+        task, transforms = settings.new_task(), Transforms.of(settings, clock)
         labels = task.labels(store)
         task.fit(Categorical(labels.codes[split == TRAIN], labels.categories))
-        for transform in transforms.static.values():
+        for transform in transforms.all().values():
             transform.fit(store, FitContext(task.level, split, settings.training.seed))
         lookups = transforms.lookups(store)
-        batch = Batch.miniature(store, lookups)
-        targets = target_lookup(task, store)(np.arange(batch.counts[task.level]))
-        batch = transforms.with_labels(batch, task, targets, torch.zeros(len(targets), dtype=torch.bool))
-        widths = {level: x.shape[1] for level, x in batch.features.items()}
-        schema = Schema(features=widths, level=task.read_level, counts={level: store.count(level) for level in LEVELS})
-        return cls._built(settings, task, transforms, schema), lookups
+        return cls._built(settings, task, transforms, _schema(store, lookups, task, transforms)), lookups
 
     @classmethod
     def restore(cls, settings: Settings, state: Mapping[str, Any]) -> Fitted:
         """From a saved `state`, with the same first weights as `fit` drew."""
-        task, transforms = settings.new_task(), Transforms.of(settings)
+        clock = Clock(**state["clock"]) if settings.training.time != "none" else None
+        task, transforms = settings.new_task(), Transforms.of(settings, clock)
         task.state = state["task"]
-        for name, transform in transforms.static.items():
-            transform.state = state["transforms"][name]
+        for name, transform in transforms.all().items():
+            transform.state = (
+                state["transforms"][name] if name in transforms.static else state["transforms"].get(name, {})
+            )
         return cls._built(settings, task, transforms, Schema(**state["schema"]))
 
     @classmethod
@@ -75,14 +77,15 @@ class Fitted:
 
     def state(self) -> dict[str, Any]:
         """What `fit` learned: JSON data, with arrays as the values of transforms' states."""
-        states = {name: dict(transform.state) for name, transform in self.transforms.static.items()}
-        return {"schema": attrs.asdict(self.schema), "task": self.task.state, "transforms": states}
+        states = {name: dict(transform.state) for name, transform in self.transforms.all().items()}
+        clock = self.transforms.clock and attrs.asdict(self.transforms.clock)
+        return {"schema": attrs.asdict(self.schema), "task": self.task.state, "transforms": states, "clock": clock}
 
     def with_training(self, **changes: Any) -> Fitted:
         return attrs.evolve(self, settings=self.settings.with_training(**changes))
 
     def data(self, store: IncidenceStore, split: Split) -> RunData:
-        return RunData(store, split, self.settings.training, shows_labels=bool(self.transforms.per_step))
+        return RunData(store, split, self.settings.training, bool(self.transforms.per_step), self.transforms.clock)
 
     def obstacle_to_sampling(self) -> str | None:
         """Why it needs the whole hypergraph at once, if it does."""
@@ -99,6 +102,25 @@ class Fitted:
             if type(transform).lookups is StepTransform.lookups:
                 return f"the transform {name!r} has no `lookups`"
         return None
+
+
+def _schema(store: IncidenceStore, lookups: Lookups, task: Task, transforms: Transforms) -> Schema:
+    """The widths come from the first hyperedge alone."""
+    first = np.arange(min(store.count("hyperedge"), 1))
+    sample, _ = part_of(store, first, np.unique(store.index("node")[store.incidences_of("hyperedge", first).order]))
+    targets = target_lookup(task, sample)(np.arange(sample.count(task.level)))
+    nothing = torch.zeros(len(targets), dtype=torch.bool)
+    of_labels = transforms.with_labels(Batch.of(sample, features={}), sample, task, targets, nothing).features
+    widths = {level: look_up(np.zeros(0, np.int64)).shape[1] for level, look_up in lookups.items()}
+    widths |= {level: widths.get(level, 0) + x.shape[1] for level, x in of_labels.items()}
+    has_clock = transforms.clock is not None and not task.shows_only_the_past
+    return Schema(
+        features=widths,
+        level=task.read_level,
+        counts={level: store.count(level) for level in LEVELS},
+        has_clock=has_clock,
+        label_width=task.as_inputs(targets).shape[1] if has_clock and transforms.per_step else 0,
+    )
 
 
 def _overrides(thing: object, method: str, *, since: str) -> bool:

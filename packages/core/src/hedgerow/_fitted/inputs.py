@@ -37,6 +37,7 @@ class Inputs:
                 "and this data has new nodes or hyperedges. Train it on all the data, or use the default model."
             )
         self.fitted, self.store, self.device = fitted, store, device
+        self._last: tuple[object, Batch] | None = None
         if lookups is not None:
             self.lookups = lookups
 
@@ -81,15 +82,22 @@ class Inputs:
 
     def showing(self, shown: Mask | Tensor | None) -> Batch:
         """The whole store, with the labels of the `shown` items as inputs."""
-        if not self.fitted.transforms.per_step:
+        transforms, task = self.fitted.transforms, self.fitted.task
+        if not transforms.per_step and not transforms.clock:
             return self.batch
-        is_shown = torch.as_tensor(self._or_nothing(shown), device=self.device)
-        return self.fitted.transforms.with_labels(self.batch, self.fitted.task, self._targets, is_shown)
+        if self._last is None or self._last[0] is not shown:  # under a clock, every step shows the same
+            is_shown = torch.as_tensor(self._or_nothing(shown), device=self.device)
+            batch = transforms.with_labels(self.batch, self.store, task, self._targets, is_shown)
+            if not transforms.clock:
+                return batch
+            self._last = shown, transforms.past_adder(self.store, task, is_shown.cpu().numpy())(batch)
+        return self._last[1]
 
     def parts_showing(self, shown: Mask | Tensor | None) -> Callable[[Outline], Batch]:
         """Likewise, a function from any part of the store to its batch."""
-        fitted = self.fitted
-        of_labels = fitted.transforms.label_lookups(self.store, fitted.task, np.asarray(self._or_nothing(shown)))
+        fitted, is_shown = self.fitted, np.asarray(self._or_nothing(shown))
+        of_labels = fitted.transforms.label_lookups(self.store, fitted.task, is_shown)
+        add_past = fitted.transforms.past_adder(self.store, fitted.task, is_shown)
         levels = [level for level in LEVELS if level in self.lookups or level in of_labels]
 
         def batch_of(outline: Outline) -> Batch:
@@ -103,7 +111,8 @@ class Inputs:
                 assert x is not None
                 return x
 
-            return Batch.build(outline, _OnDemand(levels, features), self.device, fitted.settings.training.backend)
+            backend = fitted.settings.training.backend
+            return add_past(Batch.build(outline, _OnDemand(levels, features), self.device, backend))
 
         return batch_of
 

@@ -27,6 +27,8 @@ _VALUES_PER_CHUNK = 2**20
 class KnownLabels(StepTransform):
     """Each item's own label if it is shown, and for each incidence a tally of the shown labels around it."""
 
+    with_clock = "past-labels"
+
     def features(self, batch: Batch, level: Level, labels: Tensor, shown: Tensor) -> Mapping[Level, Tensor]:
         own = torch.cat([labels, shown], 1)
         return {at: column(None) for at, column in _columns(_InBatch(batch), level, lambda _: own).items()}

@@ -69,7 +69,7 @@ def ordered_outputs(fitted: Fitted, inputs: Inputs, queries: Iterable[Query], co
     def pieces() -> Pieces:
         has_many_passes = fitted.transforms.per_step and not inputs.layerwise
         with reusing_memory() if has_many_passes else nullcontext():
-            for query in queries:
+            for query in (part for whole in queries for part in whole.parts()):
                 for items, rows in outputs(fitted, inputs, query):
                     if not rows.isfinite().all():
                         raise DivergedError(

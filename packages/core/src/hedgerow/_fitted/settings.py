@@ -17,7 +17,7 @@ from .._tasks.task import Task
 
 Flat = Mapping[str, Any]
 # Parameters that the caller of a factory supplies, and that are therefore not settings.
-_SUPPLIED = {"exchangers": {"width", "heads", "dropout"}, "readouts": {"schema", "model"}}
+_SUPPLIED = {"exchangers": {"width", "heads", "dropout", "labels"}, "readouts": {"schema", "model"}}
 
 
 @attrs.frozen

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 
 import attrs
@@ -13,11 +13,13 @@ from torch import Tensor
 
 from .._base.errors import PluginError
 from .._base.plugins import find
+from .._data.clock import Clock
+from .._data.past import Timeline
 from .._data.store import IncidenceStore
 from .._data.table import LEVELS, Indices, Level, Mask, Matrix
-from .._data.transform import Lookup, Lookups, Transform
+from .._data.transform import FeatureMaker, Lookup, Lookups, Transform
 from .._nn.batch import Batch
-from .._nn.step_transform import StepTransform, TensorLookup
+from .._nn.step_transform import Known, StepTransform, TensorLookup
 from .._tasks.task import Task, target_lookup
 from .settings import Settings
 
@@ -28,12 +30,18 @@ class Transforms:
 
     static: Mapping[str, Transform]
     per_step: Mapping[str, StepTransform]
+    clock: Clock | None = None
 
     @classmethod
-    def of(cls, settings: Settings) -> Transforms:
+    def of(cls, settings: Settings, clock: Clock | None = None) -> Transforms:
         made = {name: find("transforms", name)(**settings.options[name]) for name in settings.training.transforms}
+        for transform in made.values():
+            transform.clock = clock
         per_step = {name: transform for name, transform in made.items() if isinstance(transform, StepTransform)}
-        return cls({name: transform for name, transform in made.items() if name not in per_step}, per_step)
+        return cls({name: transform for name, transform in made.items() if name not in per_step}, per_step, clock)
+
+    def all(self) -> dict[str, FeatureMaker]:
+        return {**self.static, **self.per_step}
 
     def lookups(self, store: IncidenceStore) -> Lookups:
         """For each level, a function from some rows to their ready features and the transforms', side by side."""
@@ -48,19 +56,45 @@ class Transforms:
         joined = {level: partial(_side_by_side, of_level) for level, of_level in parts.items() if of_level}
         return {level: look_up for level, look_up in joined.items() if look_up(np.zeros(0, np.int64)).shape[1]}
 
-    def with_labels(self, batch: Batch, task: Task, targets: Tensor, shown: Tensor) -> Batch:
+    def with_labels(self, batch: Batch, store: IncidenceStore, task: Task, targets: Tensor, shown: Tensor) -> Batch:
         """A whole store's batch, with the labels of the `shown` items as inputs."""
         extended = batch
         for transform in self.per_step.values():
-            extended = extended.with_columns(transform.features(batch, task.level, *_known(task, targets, shown)))
+            if type(transform).features is StepTransform.features:
+                lookups = transform.lookups(store, task.level, _known_in(store, task, shown.cpu().numpy()))
+                columns = {at: look_up(np.arange(batch.counts[at])).to(batch.device) for at, look_up in lookups.items()}
+                extended = extended.with_columns(columns)
+            else:
+                extended = extended.with_columns(transform.features(batch, task.level, *_known(task, targets, shown)))
         return extended
+
+    def timeline(self, store: IncidenceStore, task: Task, shown: Mask) -> Timeline | None:
+        """What each incidence may look at within its node, if the model has to keep to the past."""
+        if self.clock is None or task.shows_only_the_past:
+            return None
+        return (
+            Timeline.of_labels(store, self.clock, task.level, shown)
+            if self.per_step
+            else Timeline.of(store, self.clock)
+        )
+
+    def past_adder(self, store: IncidenceStore, task: Task, shown: Mask) -> Callable[[Batch], Batch]:
+        """A function that gives any batch of the store its `by_node.past`."""
+        timeline, known = self.timeline(store, task, shown), _known_in(store, task, shown)
+
+        def add_past(batch: Batch) -> Batch:
+            if timeline is None:
+                return batch
+            rows = batch.items["incidence"] if batch.items else np.arange(batch.counts["incidence"])
+            items = rows if task.level == "incidence" else store.index("hyperedge")[rows]
+            labels = known(items)[0] if self.per_step else torch.zeros(len(rows), 0)
+            return attrs.evolve(batch, by_node=batch.by_node.with_past(timeline.take(rows), labels))
+
+        return add_past
 
     def label_lookups(self, store: IncidenceStore, task: Task, shown: Mask) -> Mapping[Level, TensorLookup]:
         """Functions from some rows to the columns that `with_labels` would add for them."""
-        targets, parts = target_lookup(task, store), defaultdict[Level, list[TensorLookup]](list)
-
-        def known(items: Indices) -> tuple[Tensor, Tensor]:
-            return _known(task, targets(items), torch.from_numpy(shown[items]))
+        known, parts = _known_in(store, task, shown), defaultdict[Level, list[TensorLookup]](list)
 
         def side_by_side(level: Level, rows: Indices) -> Tensor:
             return torch.cat([look_up(rows) for look_up in parts[level]], 1)
@@ -69,6 +103,11 @@ class Transforms:
             for level, look_up in transform.lookups(store, task.level, known).items():
                 parts[level].append(look_up)
         return {level: partial(side_by_side, level) for level in parts}
+
+
+def _known_in(store: IncidenceStore, task: Task, shown: Mask) -> Known:
+    targets = target_lookup(task, store)
+    return lambda items: _known(task, targets(items), torch.from_numpy(shown[items]))
 
 
 def _known(task: Task, targets: Tensor, shown: Tensor) -> tuple[Tensor, Tensor]:

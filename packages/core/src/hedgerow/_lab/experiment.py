@@ -23,6 +23,8 @@ from .._runs.folder import RunFolder
 # With the seed, these decide what a run learns from and is scored on.
 PROTOCOL = (
     "task",
+    "time",
+    "refresh",
     "split",
     "shares",
     "split_within",

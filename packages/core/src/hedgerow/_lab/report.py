@@ -47,6 +47,8 @@ def report(
         part = chosen_part(run, part)
         tables = dict(run.task.report_sections(run.answers(part)))
         drawn["structure"] = structure.scores_by_structure(run, part)
+        if run.scores(part).periods:
+            drawn["periods"] = curves.scores_by_period(run, part)
     figures = {
         "Confusion matrix": classes.confusion_matrix,
         "Scores by class": classes.class_scores,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import attrs
 from torch import Tensor, nn
@@ -19,17 +19,22 @@ class Exchanger(nn.Module):
 
     The constructor takes `width`, and `heads` and `dropout` if it declares them. Its other keyword
     parameters are settings, reached as `exchanger.NAME`. The model normalises the input and adds the residual.
+
+    One that is `past_only` lets a row look only at itself and at `segments.past`, and so can serve within nodes under
+    a clock. It gets the width of the labels there as `labels`, if it declares that.
     """
+
+    past_only: ClassVar[bool] = False
 
     def forward(self, x: Tensor, segments: Segments) -> Tensor:
         """`[incidences, width]` to the same shape, with rows in the same order."""
         raise NotImplementedError
 
 
-def construct_exchanger(factory: Any, width: int, heads: int, dropout: float, **options: Any) -> Any:
+def construct_exchanger(factory: Any, width: int, heads: int, dropout: float, labels: int = 0, **options: Any) -> Any:
     declared = inspect.signature(factory).parameters
-    offered = {name: value for name, value in {"heads": heads, "dropout": dropout}.items() if name in declared}
-    return factory(width=width, **offered, **options)
+    offered = {"heads": heads, "dropout": dropout, "labels": labels}
+    return factory(width=width, **{name: value for name, value in offered.items() if name in declared}, **options)
 
 
 @attrs.frozen
@@ -39,13 +44,13 @@ class ExchangerChoice:
     name: str
     options: Mapping[str, Any] = attrs.field(factory=dict)
 
-    def build(self, width: int, *, heads: int = 1, dropout: float = 0.0) -> Exchanger:
-        """A new exchanger. `heads` and `dropout` reach only those that declare them."""
+    def build(self, width: int, *, heads: int = 1, dropout: float = 0.0, labels: int = 0) -> Exchanger:
+        """A new exchanger. `heads`, `dropout` and `labels` reach only those that declare them."""
         factory = find("exchangers", self.name)
         culprit = f"The exchanger {self.name!r} of plugin {plugins('exchangers')[self.name].plugin!r}"
         if "width" not in inspect.signature(factory).parameters:
             raise PluginError(f"{culprit} must take `width`.")
-        exchanger = construct_exchanger(factory, width, heads, dropout, **self.options)
+        exchanger = construct_exchanger(factory, width, heads, dropout, labels, **self.options)
         if not isinstance(exchanger, Exchanger):
             raise PluginError(f"{culprit} must be a subclass of hedgerow.Exchanger.")
         exchanger.register_forward_hook(_ShapeCheck(culprit))

@@ -24,11 +24,15 @@ class Schema:
         features: The feature width of each level that has features.
         level: The level whose items are predicted.
         counts: The number of items at each level in the training data.
+        has_clock: Whether a hyperedge's outputs may depend on strictly earlier hyperedges alone.
+        label_width: Under a clock, the width of the labels in `batch.by_node.past`.
     """
 
     features: Mapping[Level, int]
     level: Level
     counts: Mapping[Level, int] = attrs.field(factory=dict)
+    has_clock: bool = False
+    label_width: int = 0
 
     @classmethod
     def of(cls, store: IncidenceStore, level: Level) -> Schema:
@@ -69,6 +73,7 @@ class Model(nn.Module):
         Settings: An attrs class of the model's settings, whose fields `--set` reaches.
         is_default: It is trained where no model is named. The first registered one counts.
         is_baseline: `compare` shows it beside the models that are named.
+        with_clock: The settings with which it keeps to the past where `schema.has_clock`. None refuses a clock.
         width: The width of its states.
         levels: The levels at which it gives states.
         virtual: The virtual incidences that it needs.
@@ -82,6 +87,7 @@ class Model(nn.Module):
     Settings: ClassVar[type[Any]] = attrs.make_class("NoSettings", [], frozen=True)
     is_default: ClassVar[bool] = False
     is_baseline: ClassVar[bool] = False
+    with_clock: ClassVar[Mapping[str, Any] | None] = None
     width: int
     levels: tuple[Level, ...] = ("node",)
     virtual: Virtual = Virtual()

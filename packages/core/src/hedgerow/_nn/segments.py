@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import copy
+import functools
+from collections.abc import Callable
 from typing import Literal
 
 import torch
 from torch import Tensor
 
 from .._base.errors import HedgerowError
+from .._data.past import Timeline
+from .past import Past
 from .reductions import Groups, gather_sum
 
 Reduction = Literal["sum", "mean", "max"]
@@ -28,6 +33,19 @@ class Segments(Groups):
         true_sizes: The rows that each segment had before sampling.
         backend: "scatter" reduces with torch-scatter's `segment_csr` instead of torch's own operators.
     """
+
+    _find_past: Callable[[], Past] | None = None
+
+    @property
+    def past(self) -> Past | None:
+        """Under a clock, and within nodes, what each row may look at."""
+        return self._find_past() if self._find_past else None
+
+    def with_past(self, timeline: Timeline, labels: Tensor) -> Segments:
+        """The same segments, whose real rows have that timeline and those labels."""
+        timed = copy.copy(self)
+        timed._find_past = functools.cache(lambda: Past.of(self.index, timeline, labels))
+        return timed
 
     def holding(self, rows: range | Tensor | None) -> Tensor:
         """Whether each segment has one of these rows. None stands for all."""

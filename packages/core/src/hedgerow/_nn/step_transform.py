@@ -6,13 +6,14 @@ from torch import Tensor
 
 from .._data.store import IncidenceStore
 from .._data.table import Indices, Level
+from .._data.transform import FeatureMaker
 from .batch import Batch
 
 Known = Callable[[Indices], tuple[Tensor, Tensor]]
 TensorLookup = Callable[[Indices], Tensor]
 
 
-class StepTransform:
+class StepTransform(FeatureMaker):
     """Makes features on the device in every step, from the labels that the step shows.
 
     With one in a run, each training step hides some training labels and takes its loss on those alone.
@@ -23,6 +24,7 @@ class StepTransform:
         """Columns to append, a row per real item.
 
         `labels` is `[items, outputs]` with zeros in the hidden rows, and `shown` is `[items, 1]`, one or zero.
+        Without this method, the columns come from `lookups`.
         """
         raise NotImplementedError
 

@@ -27,7 +27,7 @@ from .._nn.batch import Batch
 from .._nn.hardware import choose_device, explaining_memory_errors
 from .._nn.network import Network
 from .._tasks.query import Answers, RunData
-from .._tasks.scores import Scores
+from .._tasks.scores import DETAILS, Scores
 from .._tasks.task import Task, warn_of_unknown_classes
 from . import folder as files
 from . import saved, tables
@@ -149,7 +149,8 @@ class Run:
     def scores(self, part: str = "test") -> Scores:
         """The scores of "test" or "valid", with their number of items, their intervals and the constant guess."""
         if part in self.metrics.get("intervals", ()):
-            return Scores(self.metrics[part], *(self.metrics[key][part] for key in ("items", "intervals", "constant")))
+            details = (self.metrics[key][part] for key in DETAILS if key in self.metrics)
+            return Scores(self.metrics[part], *details)
         return Scores.of(self.task, self.answers(part), self._data)
 
     def answers(self, part: str = "test") -> Answers:
@@ -180,7 +181,7 @@ class Run:
             raise HedgerowError(f"There is no level {level!r}. {suggest(level, LEVELS)}")
         with explaining_memory_errors():
             new = NewData.read(data, self.data, options) if _is_given(data, options) else None
-            joined = new.joined_to(self._data.history) if new else None
+            joined = new.joined_to(self._data.history, clock=self._data.clock) if new else None
             yield from tables.embeddings(self._inputs(joined), self._data, joined, level)
 
     def batch(self) -> Batch:
@@ -196,7 +197,8 @@ class Run:
                 if folder.read_text(files.METRICS) != self._saved_metrics:
                     raise HedgerowError(f"{self.path} has been trained anew since it was opened. Open it again.")
                 history = saved.read_history(folder, self.data)
-            inputs = self._inputs(NewData.read(data, self.data, options).joined_to(history, for_keeping=True))
+            new = NewData.read(data, self.data, options)
+            inputs = self._inputs(new.joined_to(history, for_keeping=True, clock=self._data.clock))
             Batch.miniature(inputs.store, inputs.lookups)  # what cannot be predicted on is refused now
             if folder:
                 save(inputs.store, folder.path / files.APPENDED, force=True)

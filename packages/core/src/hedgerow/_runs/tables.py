@@ -49,6 +49,8 @@ def embeddings(inputs: Inputs, data: RunData, joined: Joined | None, level: Leve
     headless = attrs.evolve(fitted, network=Network(model, schema, readout.width, readout, nn.Identity()))
     wanted = mask_of(store.count(level), joined.rows[level] if joined else slice(None))
     shown = np.pad(data.split == TRAIN, (0, store.count(task.level) - len(data.split)))
+    if data.clock and joined:  # each row sees earlier labels alone, and the latest tell the most
+        shown = task.labels(store).codes >= 0
     queries: Iterable[Query] = queries_by_fold(data, store, task.level, shown, level, wanted)
     chunks = ordered_outputs(headless, inputs, queries, len(wanted), readout.width)
     parts = None if joined else _parts_at(level, fitted, data)

@@ -13,8 +13,9 @@ from numpy.typing import ArrayLike
 from torch.utils.data import DataLoader, Dataset
 
 from .._base.errors import HedgerowError
+from .._data.past import Moments, Timeline
 from .._data.splits import unit_side
-from .._data.store import OPPOSITE, SIDES, IncidenceStore, Side
+from .._data.store import OPPOSITE, SIDES, Grouping, IncidenceStore, Side
 from .._data.table import LEVELS, Indices, Level, Matrix
 from .._data.transform import Lookup
 from .._nn.batch import Batch, Outline, Virtual
@@ -52,6 +53,7 @@ class Neighbourhoods(Dataset[Sample]):
         fanout: The most incidences that a segment adds, for each hop. 0 takes them all.
         virtual: The virtual incidences that the model needs.
         features: For each level, a function from rows to their features. By default, the store's ready ones.
+        timeline: Under a clock. A hop within nodes then adds a row from each of the last moments before each new row.
     """
 
     def __init__(
@@ -61,6 +63,7 @@ class Neighbourhoods(Dataset[Sample]):
         fanout: Sequence[int],
         virtual: Virtual | None = None,
         features: Mapping[Level, Lookup] | None = None,
+        timeline: Timeline | None = None,
     ) -> None:
         if min(fanout, default=0) < 0:
             raise HedgerowError(f"Each fanout must be 0 or more, not {min(fanout)}.")
@@ -69,6 +72,8 @@ class Neighbourhoods(Dataset[Sample]):
         self.caps = (members, *fanout) if level == "incidence" else tuple(fanout)
         ready = {at: x.__getitem__ for at in LEVELS if (x := store.table(at).features) is not None}
         self.features = ready if features is None else features
+        self.moments = Moments.of(store.index("node"), timeline) if timeline else None
+        self.by_moment = Grouping.of(self.moments.of_rows, len(self.moments.times)) if self.moments else None
         self.outline(Request(np.zeros(0, np.int64), [0]))  # compile and group once, before any fork
 
     def __getitem__(self, request: Request) -> Sample:
@@ -82,13 +87,18 @@ class Neighbourhoods(Dataset[Sample]):
 
         random, side = np.random.default_rng(request.key), unit_side(self.level)
         nothing = np.zeros(0, np.int64)
+        new: Indices = nothing
         items: dict[Level, Indices] = dict.fromkeys(LEVELS, nothing) | {side: request.seeds}
         ends: dict[Side, list[Indices]] = {at: [items[at]] for at in SIDES}
         expanded, seeds = dict.fromkeys(SIDES, 0), len(request.seeds)
         for hop, cap in enumerate(self.caps):
             frontier, expanded[side] = items[side][expanded[side] :], len(items[side])
-            grouping = self.store.grouping(side)
-            drawn = grouping.order[draw_positions(grouping.offsets[frontier], grouping.sizes_of(frontier), cap, random)]
+            if side == "node" and self.moments:
+                drawn = self._earlier(new, cap, random)
+            else:
+                grouping = self.store.grouping(side)
+                positions = draw_positions(grouping.offsets[frontier], grouping.sizes_of(frontier), cap, random)
+                drawn = grouping.order[positions]
             new = _unseen(drawn, items["incidence"])
             items["incidence"] = np.concatenate([items["incidence"], new])
             for at in SIDES:
@@ -99,6 +109,18 @@ class Neighbourhoods(Dataset[Sample]):
                 seeds = len(new)
         index = {at: pd.factorize(np.concatenate(ends[at]))[0][len(ends[at][0]) :] for at in SIDES}
         return self.outliner.outline(items, index, seeds=seeds)
+
+    def _earlier(self, rows: Indices, cap: int, random: np.random.Generator) -> Indices:
+        """One row of each of the last `cap` moments that some rows may look at. A cap of 0 takes all their rows."""
+        from .draws import draw_positions
+
+        assert self.moments is not None
+        assert self.by_moment is not None
+        first, end = self.moments.first[rows], self.moments.end[rows]
+        first = np.maximum(first, end - cap) if cap else first
+        moments = pd.unique(draw_positions(first, end - first, 0, random))
+        starts, sizes = self.by_moment.offsets[moments], self.by_moment.sizes_of(moments)
+        return self.moments.rows[self.by_moment.order[draw_positions(starts, sizes, min(cap, 1), random)]]
 
     def loader(self, seeds: ArrayLike, batch_size: int, *, seed: int = 0, **options: Any) -> BatchLoader:
         """Batches around `seeds`, shuffled and drawn afresh in every pass. The options are those of `BatchLoader`."""

@@ -28,7 +28,8 @@ def queries_by_fold(
 
     An item with such a label is asked about without its fold of the `given` ones, whichever others are wanted.
     """
-    hidden_in = np.where(shown & given & data.shows_labels, _folds(data, store, labelled, level), _NO_FOLD)
+    sees_own_label = data.shows_labels and not data.clock
+    hidden_in = np.where(shown & given & sees_own_label, _folds(data, store, labelled, level), _NO_FOLD)
     asked_in = np.full(store.count(level), _NO_FOLD)
     if level == labelled:
         asked_in = hidden_in

@@ -25,7 +25,7 @@ class Masker:
     def __init__(self, data: RunData, level: Level, device: torch.device) -> None:
         self.units, unit = units_holding(data.store, level, data.split == TRAIN)
         self.unit = torch.from_numpy(unit).to(device)
-        share = data.settings.hidden_share if data.shows_labels else 1
+        share = data.settings.hidden_share if data.shows_labels and not data.clock else 1
         if data.settings.split_within:
             divided = _MOST_DIVIDED * data.settings.split_within
             touched = divided + (1 - divided) * share

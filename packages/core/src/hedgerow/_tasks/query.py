@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import attrs
@@ -13,6 +13,7 @@ from torch import Tensor
 
 from .._base.errors import HedgerowError
 from .._base.settings import Training
+from .._data.clock import Clock, Times
 from .._data.splits import Split
 from .._data.store import OPPOSITE, Hypergraph, IncidenceStore, Side
 from .._data.table import Indices, Level, Mask
@@ -30,6 +31,7 @@ class RunData:
         split: For each item of the task's level in it: 0 train, 1 valid, 2 test, -1 none.
         settings: Those of training, such as `seed` and `hidden_share`.
         shows_labels: Whether the network takes known labels as inputs.
+        clock: The run's clock, if it has one.
         history: The store with any rows that have been appended to it.
     """
 
@@ -37,6 +39,7 @@ class RunData:
     split: Split
     settings: Training
     shows_labels: bool
+    clock: Clock | None = None
     history: IncidenceStore = attrs.Factory(lambda self: self.store, takes_self=True)
 
 
@@ -50,6 +53,7 @@ class Query:
         shown: For each item of the task's level, whether its label is an input. None shows no label.
         targets: The right answers, where the outputs are trained on or scored.
         groups: Where they are scored, a key for each. Items with one key are not independent.
+        periods: Where they are scored under a clock, when each one's period starts.
     """
 
     store: IncidenceStore
@@ -57,6 +61,11 @@ class Query:
     shown: Mask | Tensor | None = None
     targets: Tensor = attrs.field(default=torch.zeros(0), kw_only=True)
     groups: NDArray[Any] | None = attrs.field(default=None, kw_only=True)
+    periods: Times | None = attrs.field(default=None, kw_only=True)
+
+    def parts(self) -> Sequence[Query]:
+        """The queries that are run for it, where its items need several hypergraphs."""
+        return [self]
 
     def run(self, network: Network, batch: Batch, features: Lookups) -> tuple[Tensor, Tensor | None]:
         """The outputs and the model's own loss, from the store's batch. `features` looks up the store's features."""

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import torch
 
 from .._base.text import in_digits
+from .._data.clock import Clock
 from .._data.store import Grouping
 from .._data.table import TRAIN
 from .query import Answers, RunData
 from .task import PROPORTION, Task, target_lookup
 
 Interval = tuple[float, float] | None
+DETAILS = "items", "intervals", "constant", "pace", "periods"
 _RESAMPLES = 300
 _NORMAL_QUANTILE = 1.96
 # A larger test set is resampled in part, and its spread is scaled down to the whole.
@@ -30,13 +32,21 @@ class Scores(dict[str, float]):
         count: How many items were scored.
         intervals: Each metric's 95% interval, or None where the items are too few to tell.
         constant: The scores of giving every item the answer that suits the training labels best.
+        pace: Under a clock, how often labels were taken to arrive.
+        periods: Under a clock, each period's `start`, its number of `items` and its scores.
     """
 
     def __init__(
-        self, scores: Mapping[str, float], count: int, intervals: Mapping[str, Any], constant: Mapping[str, float]
+        self,
+        scores: Mapping[str, float],
+        count: int,
+        intervals: Mapping[str, Any],
+        constant: Mapping[str, float],
+        pace: str = "",
+        periods: Sequence[Mapping[str, Any]] = (),
     ) -> None:
         super().__init__(scores)
-        self.count, self.constant = count, dict(constant)
+        self.count, self.constant, self.pace, self.periods = count, dict(constant), pace, list(periods)
         self.intervals: dict[str, Interval] = {name: ends and tuple(ends) for name, ends in intervals.items()}
 
     @classmethod
@@ -45,15 +55,17 @@ class Scores(dict[str, float]):
         outputs, targets, training = answers.outputs, answers.query.targets, np.flatnonzero(data.split == TRAIN)
         guess = task.constant(target_lookup(task, data.store)(training[:: len(training) // _MOST_FOR_THE_CONSTANT + 1]))
         scores, constant = task.metrics(outputs, targets), task.metrics(guess.expand(len(targets), -1), targets)
-        return cls(scores, len(targets), _intervals(task, answers, scores), constant)
+        pace, periods = (data.clock.pace(), list(_by_period(task, answers, data.clock))) if data.clock else ("", [])
+        return cls(scores, len(targets), _intervals(task, answers, scores), constant, pace, periods)
 
     def __repr__(self) -> str:
         return "\n".join(map(self.in_words, self))
 
     def details(self) -> dict[str, Any]:
-        """The attributes as JSON data, under the keys `items`, `intervals` and `constant`."""
+        """The attributes as JSON data, under the keys `items`, `intervals`, `constant`, `pace` and `periods`."""
         intervals = {name: ends and list(ends) for name, ends in self.intervals.items()}
-        return {"items": self.count, "intervals": intervals, "constant": self.constant}
+        timing = {"pace": self.pace, "periods": self.periods} if self.pace else {}
+        return {"items": self.count, "intervals": intervals, "constant": self.constant, **timing}
 
     def in_words(self, metric: str) -> str:
         """One score, with its interval, the constant guess and the number of items."""
@@ -63,7 +75,16 @@ class Scores(dict[str, float]):
         )
         items = "1 item" if self.count == 1 else f"{self.count:,} items"
         guess = f"constant guess {in_digits(self.constant[metric])}"
-        return f"{metric} {in_digits(self[metric])} ({items}; {interval}; {guess})"
+        pace = f"; labels arrive {self.pace}" if self.pace else ""
+        return f"{metric} {in_digits(self[metric])} ({items}; {interval}; {guess}{pace})"
+
+
+def _by_period(task: Task, answers: Answers, clock: Clock) -> Iterator[dict[str, Any]]:
+    query, outputs = answers
+    starts, period = np.unique([] if query.periods is None else query.periods, return_inverse=True)
+    order, offsets = Grouping.of(period, len(starts))
+    for start, rows in zip(starts, np.split(order, offsets[1:-1]), strict=False):
+        yield {"start": clock.in_words(start), "items": len(rows), **task.metrics(outputs[rows], query.targets[rows])}
 
 
 def _intervals(task: Task, answers: Answers, scores: Mapping[str, float]) -> dict[str, Interval]:

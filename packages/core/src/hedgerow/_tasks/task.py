@@ -22,6 +22,7 @@ from .._nn.readouts import Readout
 from .._nn.step_transform import TensorLookup
 from .folds import queries_by_fold
 from .masking import Masker
+from .periods import queries_by_part, shown_to, until_training_ends
 from .query import Answers, Query, RunData
 
 log = logging.getLogger("hedgerow")
@@ -39,6 +40,7 @@ class Task:
         selection: The metric that picks the best epoch. Higher is better.
         ranges: The least and the most that some of the metrics can be, which bound their intervals.
         has_one_class: Each item has one class, so that figures can colour by it and mark mistakes.
+        shows_only_the_past: Under a clock, its queries' hypergraphs end before what they ask, so any model will do.
         constant_name: What `compare` calls the constant guess.
         state: JSON data that `fit` and `calibrate` have learned, saved with the run.
     """
@@ -47,6 +49,7 @@ class Task:
     selection: ClassVar[str]
     ranges: ClassVar[Mapping[str, tuple[float, float]]] = {}
     has_one_class: ClassVar[bool] = False
+    shows_only_the_past: ClassVar[bool] = False
     constant_name: ClassVar[str] = "best constant"
     state: dict[str, Any] = {}  # noqa: RUF012
 
@@ -139,9 +142,9 @@ class Task:
             within=settings.split_within,
         )
 
-    def fitting_data(self, store: IncidenceStore, split: Split) -> tuple[IncidenceStore, Split]:
+    def fitting_data(self, data: RunData) -> tuple[IncidenceStore, Split]:
         """The hypergraph that transforms are fitted on and the model is built for, with its split."""
-        return store, split
+        return until_training_ends(data, self.level) if data.clock else (data.store, data.split)
 
     @property
     def read_level(self) -> Level:
@@ -154,11 +157,12 @@ class Task:
 
     def examples(self, data: RunData, device: torch.device) -> Callable[[], Query]:
         """A function that draws each training step's query, with torch's generator. Another rules out sampling."""
-        is_training = torch.from_numpy(data.split == TRAIN).to(device)
+        store, parts = self.fitting_data(data)
+        is_training = torch.from_numpy(parts == TRAIN).to(device)
         training = is_training.nonzero()[:, 0]
-        targets = self.targets(self.labels(data.store)).to(device)
-        if not data.shows_labels:
-            all_labels = Query(data.store, training, targets=targets[training])
+        targets = self.targets(self.labels(store)).to(device)
+        if data.clock or not data.shows_labels:
+            all_labels = Query(store, training, is_training, targets=targets[training])
             return lambda: all_labels
         masker = Masker(data, self.level, device)
 
@@ -171,17 +175,20 @@ class Task:
     def held_out(self, data: RunData, part: int) -> Query | None:
         """The query that scores validation (1) or test (2), the same every time, or None if that part is empty."""
         items = np.flatnonzero(data.split == part)
-        return self._scored(data.store, items, data.split == TRAIN, data.settings.split) if len(items) else None
+        shown = shown_to(part, data, self.level) if data.clock else data.split == TRAIN
+        return self._scored(data, data.store, items, shown, data.settings.split) if len(items) else None
 
     def joined(self, data: RunData, new: Any, options: Mapping[str, Any], *, for_scoring: bool = False) -> Joined:
         """Read new data for `predict` or `evaluate`, and join it to the history."""
-        return NewData.read(new, data.store, options).joined_to(data.history, for_scoring=for_scoring)
+        return NewData.read(new, data.store, options).joined_to(data.history, for_scoring=for_scoring, clock=data.clock)
 
     def queries(self, data: RunData, joined: Joined | None, wanted: Mask) -> Iterable[Query]:
         """What `predict` asks about the `wanted` items of the joined store, or else of the run's own."""
         level, store = self.level, joined.store if joined else data.store
         known = self.labels(store).codes >= 0
-        if joined:
+        if data.clock and not joined:
+            yield from queries_by_part(data, level, wanted, known)
+        elif joined:
             is_given = count_per_unit(store, level, mask_of(len(known), joined.rows[level])) > 0
             yield from queries_by_fold(data, store, level, known, level, wanted, is_given[units_of(store, level)[1]])
         elif data.shows_labels:
@@ -198,11 +205,14 @@ class Task:
             raise HedgerowError(f"The data has no {self.level} labels to evaluate on. The run's are called {name!r}.")
         items = items[not_learned_from(np.isin(items, learned_from(data)), f"labelled {self.level}s")]
         known = self.labels(joined.store).codes >= 0
-        return self._scored(joined.store, items, known & ~mask_of(len(known), items), "given")
+        shown = known if data.clock else known & ~mask_of(len(known), items)
+        return self._scored(data, joined.store, items, shown, "given")
 
-    def _scored(self, store: IncidenceStore, items: Indices, shown: Mask, method: str) -> Query:
-        groups = independent_groups(store, self.level, method, items)
-        return Query(store, items, shown, targets=target_lookup(self, store)(items), groups=groups)
+    def _scored(self, data: RunData, store: IncidenceStore, items: Indices, shown: Mask, method: str) -> Query:
+        groups, periods = independent_groups(store, self.level, method, items), None
+        if data.clock:
+            periods = data.clock.period_starts(data.clock.times(store))[units_of(store, self.level)[1][items]]
+        return Query(store, items, shown, targets=target_lookup(self, store)(items), groups=groups, periods=periods)
 
 
 def target_lookup(task: Task, store: IncidenceStore) -> TensorLookup:

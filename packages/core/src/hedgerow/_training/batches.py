@@ -59,16 +59,21 @@ class FullBatches(Batches):
         self.inputs, self.draw_query = inputs, task.examples(data, inputs.device)
         self.validation = task.held_out(data, VALID)
         self.has_validation = self.validation is not None
-        if self.validation:
-            self.validation_inputs = inputs.of(self.validation.store)
-            self.validation_inputs.batch  # noqa: B018  (made now, so that validation stays a full batch too)
+        self.latest = inputs
+        # Each is put on the device now, so that validation stays a full batch too.
+        self.validation_parts = (
+            [(part, inputs.of(part.store)) for part in self.validation.parts()] if self.validation else []
+        )
+        for _, of_part in self.validation_parts:
+            of_part.batch  # noqa: B018
 
     def draw(self, step: int, shard: int) -> Example:
         query = self.draw_query()
-        inputs = self.inputs.of(query.store)
-        return Example.of(query, inputs.showing(query.shown), inputs)
+        self.latest = self.latest.of(query.store)
+        return Example.of(query, self.latest.showing(query.shown), self.latest)
 
     def validate(self, network: Network) -> tuple[Tensor, Tensor]:
         assert self.validation is not None
-        pieces = outputs(attrs.evolve(self.inputs.fitted, network=network), self.validation_inputs, self.validation)
-        return torch.cat([rows for _, rows in pieces]), self.validation.targets
+        fitted = attrs.evolve(self.inputs.fitted, network=network)
+        pieces = (rows for part, inputs in self.validation_parts for _, rows in outputs(fitted, inputs, part))
+        return torch.cat(list(pieces)), self.validation.targets

@@ -18,12 +18,13 @@ from .._runs.folder import RunFolder
 from .._runs.run import Run
 from .._runs.saved import write_results
 from .._tasks.query import RunData
-from .._tasks.scores import Scores
+from .._tasks.scores import DETAILS, Scores
 from .._tasks.task import warn_of_unknown_classes
 from .batches import FullBatches
 from .group import ProcessGroup
 from .plan import log_plan
 from .sampled import SampledBatches
+from .timing import log_clock
 from .trainer import Progress, Trainer
 
 log = logging.getLogger("hedgerow")
@@ -47,6 +48,7 @@ class Job:
         is_sampled = self.data.settings.batch_size
         batches = SampledBatches(self.inputs, self.data, group) if is_sampled else FullBatches(self.inputs, self.data)
         if group.is_main:
+            log_clock(self.data.store, fitted.task, fitted.settings, self.data.clock.pace() if self.data.clock else "")
             log_plan(self.inputs, self.data, batches)
         if device.type == "cuda":
             torch.cuda.reset_peak_memory_stats(device)
@@ -86,9 +88,10 @@ class Job:
             stride = -(-len(outputs) // _MOST_TO_CALIBRATE_ON)
             task.calibrate(outputs[::stride], query.targets[::stride])
         details = {part: found.details() for part, found in scores.items()}
+        keys = DETAILS if self.data.clock else DETAILS[:3]
         return {
             **{SPLITS[part]: dict(scores.get(SPLITS[part], {})) for part in (VALID, TEST)},
-            **{key: {part: details[part][key] for part in details} for key in ("items", "intervals", "constant")},
+            **{key: {part: details[part][key] for part in details} for key in keys},
             "best_epoch": trainer.best_epoch,
             "epochs": len(trainer.history),
             "seconds_per_step": trainer.seconds_per_step,

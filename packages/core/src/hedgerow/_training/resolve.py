@@ -15,6 +15,9 @@ from .._data.table import LEVELS
 from .._fitted.settings import Flat, Settings
 from .._fitted.transforms import Transforms
 from .._tasks.task import Task, check_is_complete, defines, no_labels
+from .timing import NO_CLOCK, chosen_clock, settings_for_a_clock, transforms_for_a_clock
+
+_IF_TIMED = "with_clock."
 
 
 def given_settings(config: PathLike | None, settings: Flat | None, overrides: Flat) -> dict[str, Any]:
@@ -50,13 +53,19 @@ def resolve(store: IncidenceStore, given: Flat) -> Settings:
     check_is_complete(task, name)
     store = task.view(store)
     preset = flatten(_preset(model, str(given.get("preset", "default")))(store, task.level))
+    if_timed = {key.removeprefix(_IF_TIMED): preset.pop(key) for key in list(preset) if key.startswith(_IF_TIMED)}
     defaults = {**store.metadata.get("settings", {}), **preset, **task.defaults(store)}
     if "node" in model_class.levels:  # it cannot start without node features, whatever the task would do without
         identities = [
             name for name in preset.get("transforms", ()) if name in declaring("transforms", "identifies_nodes")
         ]
         defaults["transforms"] = (*defaults.get("transforms", ()), *identities)
-    merged = {**defaults, **given, "model": model, "task": name}
+    time = chosen_clock(store, task, given)
+    if time != NO_CLOCK and not task.shows_only_the_past:
+        defaults |= {**if_timed, **settings_for_a_clock(model)}
+    if time == NO_CLOCK and given.get("refresh"):
+        raise HedgerowError("The setting refresh needs a clock, and the run has none. Name its column with --time.")
+    merged = {**defaults, **given, "model": model, "task": name, "time": time}
 
     needed = [*store.metadata.get("transforms", ())]
     if any(store.table(level).columns for level in LEVELS):
@@ -64,11 +73,19 @@ def resolve(store: IncidenceStore, given: Flat) -> Settings:
     chosen = typed("transforms", merged.get("transforms", ()), tuple[str, ...])
     merged["transforms"] = tuple(dict.fromkeys([*needed, *chosen]))
     if merged.get("split", "auto") == "auto":
-        merged["split"] = "random" if given_split(store, task.level) is None else "given"
+        own = "random" if time == NO_CLOCK else f"time:{time}"
+        merged["split"] = own if given_split(store, task.level) is None else "given"
     if merged.get("split_within", "auto") == "auto":
-        merged["split_within"] = share_to_split_within(store, task.level, merged["split"])
+        merged["split_within"] = share_to_split_within(store, task.level, merged["split"]) if time == NO_CLOCK else 0
     optional = set(defaults) - set(given)
     settings = Settings.of(merged, optional)
+    if time != NO_CLOCK:
+        if settings.training.split_within:
+            raise HedgerowError(
+                "Under a clock no row sees its own hyperedge's labels. Leave out split_within or --time."
+            )
+        merged["transforms"] = transforms_for_a_clock(task, settings)
+        settings = Settings.of(merged, optional)
     if defines(task, "as_inputs") or not (showing := Transforms.of(settings).per_step):
         return settings
     if "transforms" in given:

@@ -5,26 +5,28 @@ Its steps then go once through the hidden units. So no seed's label is among its
 """
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 from torch import Tensor
 
 from .._data.splits import count_per_unit
-from .._data.table import TRAIN, VALID, Indices, Level, Mask
+from .._data.table import TRAIN, VALID, Indices, Mask
 from .._fitted.inputs import Inputs
 from .._nn.batch import Batch
 from .._nn.hardware import core_count, expect_changing_shapes, give_back_memory
 from .._nn.network import Network
 from .._nn.seeding import CPU, seeded
-from .._nn.step_transform import TensorLookup
 from .._sampling.neighbourhoods import BatchLoader, Neighbourhoods, Request
 from .._tasks.masking import Masker
+from .._tasks.periods import shown_to
 from .._tasks.query import Query, RunData
 from .._tasks.task import target_lookup
 from .batches import Batches, Example
 from .group import ProcessGroup
 
+# Gives a batch the labels that it is shown.
+View = Callable[[Batch], Batch]
 _MOST_STEPS_PER_EPOCH = 25
 _VALIDATION_BATCHES, _LEAST_VALIDATION_UNITS = 8, 1024
 _FIRST_ROUND_STREAM = 2**48  # beyond that of any step
@@ -38,16 +40,21 @@ class SampledBatches(Batches):
         self.inputs, self.data, self.group, self.fitted = inputs, data, group, inputs.fitted
         self.settings, self.level = data.settings, self.fitted.task.level
         self.targets = target_lookup(self.fitted.task, data.store)
+        # Under a clock nothing is hidden, so one view serves every step, and validation too.
+        shown = shown_to(TRAIN, data, self.level) if data.clock else data.split == TRAIN
+        view = self._view(shown)
+        self._timed_view = view if data.clock else None
+        timeline = self.fitted.transforms.timeline(data.store, self.fitted.task, shown)
         virtual = self.fitted.network.model.virtual
-        self.sampler = Neighbourhoods(data.store, self.level, self.settings.fanout, virtual, inputs.lookups)
+        self.sampler = Neighbourhoods(data.store, self.level, self.settings.fanout, virtual, inputs.lookups, timeline)
         self.masker = Masker(data, self.level, CPU)
         self.batch_size, self.shards = self.settings.batch_size or 1, max(self.settings.devices, 1)
         self.steps_per_round = -(-self.masker.hidden_units // (self.batch_size * self.shards))
         self.steps_per_epoch = self.settings.steps_per_epoch or min(self.steps_per_round, _MOST_STEPS_PER_EPOCH)
         self.has_validation = bool((data.split == VALID).any())
-        self.validation = self._validation_examples() if self.has_validation else []
+        self.validation = self._validation_examples(view) if self.has_validation else []
         self._batches: Iterator[Batch] | None = None
-        self._round: tuple[int, Mask, Mapping[Level, TensorLookup]] | None = None
+        self._round: tuple[int, Mask, View] | None = None
 
     def draw(self, step: int, shard: int) -> Example:
         if self._batches is None:
@@ -63,10 +70,10 @@ class SampledBatches(Batches):
         return outputs, self.group.gather([example.targets for example in self.validation])
 
     def close(self) -> None:
-        self._batches = self._round = None
-        del self.validation, self.masker
+        self._batches = self._round = self._timed_view = None
+        del self.validation, self.masker, self.sampler
 
-    def _validation_examples(self) -> list[Example]:
+    def _validation_examples(self, view: View) -> list[Example]:
         """A fixed sample of the validation units and of their neighbourhoods, divided among the processes."""
         is_valid, seed = self.data.split == VALID, self.settings.seed
         units = np.flatnonzero(count_per_unit(self.data.store, self.level, is_valid))
@@ -74,20 +81,27 @@ class SampledBatches(Batches):
         units = np.random.default_rng(seed).permutation(units)[:most]
         groups = np.array_split(units, -(-len(units) // self.batch_size))
         requests = [Request(seeds, [seed, 0, number]) for number, seeds in enumerate(groups)]
-        of_labels = self._label_lookups(self.data.split == TRAIN)
-        return [self._example(batch, is_valid, of_labels) for batch in self._loader(self.group.part_of(requests), 0)]
+        return [self._example(batch, is_valid, view) for batch in self._loader(self.group.part_of(requests), 0)]
 
-    def _hide(self, number: int) -> tuple[Mask, Mapping[Level, TensorLookup]]:
+    def _hide(self, number: int) -> tuple[Mask, View]:
         is_training, hidden = self.data.split == TRAIN, np.zeros(len(self.data.split), bool)
-        if not self.data.shows_labels:
-            return is_training, {}
+        if self._timed_view or not self.data.shows_labels:
+            return is_training, self._timed_view or self._view(is_training)
         with seeded(self.settings.seed, _FIRST_ROUND_STREAM + number):
             hidden[is_training] = self.masker.draw().numpy()
         give_back_memory()
-        return hidden, self._label_lookups(is_training & ~hidden)
+        return hidden, self._view(is_training & ~hidden)
 
-    def _label_lookups(self, shown: Mask) -> Mapping[Level, TensorLookup]:
-        return self.fitted.transforms.label_lookups(self.data.store, self.fitted.task, shown)
+    def _view(self, shown: Mask) -> View:
+        of_labels = self.fitted.transforms.label_lookups(self.data.store, self.fitted.task, shown)
+        add_past = self.fitted.transforms.past_adder(self.data.store, self.fitted.task, shown)
+
+        def show(batch: Batch) -> Batch:
+            assert batch.items is not None
+            columns = {level: look_up(batch.items[level]).to(batch.device) for level, look_up in of_labels.items()}
+            return add_past(batch.with_columns(columns))
+
+        return show
 
     def _requests(self, first_step: int) -> Iterator[Request]:
         first_round, first_place = divmod(first_step - 1, self.steps_per_round)
@@ -104,13 +118,11 @@ class SampledBatches(Batches):
         hidden = np.flatnonzero(places < self.masker.hidden_units)
         return self.masker.units[hidden[np.argsort(places[hidden])]]
 
-    def _example(self, batch: Batch, wanted: Mask, of_labels: Mapping[Level, TensorLookup]) -> Example:
-        assert batch.items is not None
-        columns = {level: look_up(batch.items[level]).to(batch.device) for level, look_up in of_labels.items()}
+    def _example(self, batch: Batch, wanted: Mask, view: View) -> Example:
         seeds = batch.seed_items(self.level)
         rows = np.flatnonzero(wanted[seeds])
         query = Query(self.data.store, rows, targets=self.targets(seeds[rows]))
-        return Example.of(query, batch.with_columns(columns), self.inputs)
+        return Example.of(query, view(batch), self.inputs)
 
     def _loader(self, requests: Iterable[Request], workers: int) -> BatchLoader:
         return BatchLoader(

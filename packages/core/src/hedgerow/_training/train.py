@@ -30,6 +30,7 @@ from .job import Job, OnEpoch
 from .plan import planned
 from .processes import resume_in_processes
 from .resolve import given_settings, resolve
+from .timing import NO_CLOCK, clock_for
 
 log = logging.getLogger("hedgerow")
 _MOST_IN_MEMORY = 2**22
@@ -91,11 +92,17 @@ def _fitted_by_the_main_process(
         return Inputs(Fitted.restore(Settings.of(flat), state), store, device), split
     task = settings.new_task()
     split = task.split(store, settings.training)
-    fitting_store, fitting_split = task.fitting_data(store, split)
-    fitted, lookups = Fitted.fit(settings, fitting_store, fitting_split)
-    fitted = planned(Inputs(fitted, fitting_store, device, lookups), fitting_split)
+    clock = None
+    if settings.training.time != NO_CLOCK:
+        clock, split = clock_for(store, task, split, settings.training)
+    fitting_store, fitting_split = task.fitting_data(RunData(store, split, settings.training, False, clock))
+    fitted, lookups = Fitted.fit(settings, fitting_store, fitting_split, clock)
+    inputs = Inputs(fitted, fitting_store, device, lookups)
+    if fitted.schema.has_clock:  # validation then runs on more rows than training does
+        inputs, fitting_split = inputs.of(store), split
+    fitted = planned(inputs, fitting_split)
     group.broadcast((fitted.settings.flat(), fitted.state(), split))
-    return Inputs(fitted, fitting_store, device, lookups).of(store), split
+    return Inputs(fitted, inputs.store, device, inputs.lookups).of(store), split
 
 
 def _train_in_processes(

@@ -26,6 +26,10 @@ from hedgerow import (
 _SECONDS_IN = {"day": 86_400, "week": 604_800, "year": 31_556_952}
 _WIDEST_DENSE = 64
 _NORMAL_IQR = 1.349
+# What a category stands for drifts. A fainter one-hot makes a model turn to its recent labels first.
+_HOT_UNDER_A_CLOCK = 0.2
+# Soft steps along a number, from which a short training can learn a sharp threshold.
+_STEPS, _STEEPNESS = [-1.0, -0.6, -0.2, 0.2, 0.6, 1.0], 4
 
 Encoder = dict[str, Any]
 Split = NDArray[np.int8] | None
@@ -42,7 +46,7 @@ class Columns(Transform):
         max_categories: How many of a column's commonest categories get a place of their own.
     """
 
-    encodes_columns = True
+    encodes_columns = past_only = True
 
     def __init__(self, max_categories: int = 100) -> None:
         if max_categories < 1:
@@ -58,11 +62,13 @@ class Columns(Transform):
         self.state = {level: encoders for level, encoders in state.items() if encoders}
 
     def lookups(self, store: IncidenceStore) -> Mapping[Level, Lookup]:
-        return {level: _lookup(store.table(level), self.state[level]) for level in LEVELS if level in self.state}
+        hot = _HOT_UNDER_A_CLOCK if self.clock else 1.0
+        return {level: _lookup(store.table(level), self.state[level], hot) for level in LEVELS if level in self.state}
 
     def _fit_column(self, column: Column, split: Split) -> Encoder:
         if not isinstance(column, Categorical):
-            return _fit_numbers(column, split)
+            has_steps = self.clock and column.dtype.kind != "M"
+            return _fit_numbers(column, split) | ({"steps": _STEPS} if has_steps else {})
         counts = tally(_training_chunks(column.codes, split), len(column.categories))
         common = np.argsort(-counts, kind="stable")[: self.max_categories]
         return {"kind": "categories", "common": sorted(column.categories[common[counts[common] > 0]])}
@@ -102,7 +108,7 @@ def _as_numbers(column: NDArray[Any]) -> NDArray[np.float64]:
     return column.astype(np.float64)
 
 
-def _lookup(table: Table, encoders: list[Encoder]) -> Lookup:
+def _lookup(table: Table, encoders: list[Encoder], hot: float) -> Lookup:
     """A column that the table lacks is all blanks."""
     numeric, categorical, width = [], [], 0
     for encoder in encoders:
@@ -120,7 +126,7 @@ def _lookup(table: Table, encoders: list[Encoder]) -> Lookup:
 
     def look_up(rows: Indices) -> Matrix:
         dense = [part for numbers, encoder in numeric for part in _encode_numbers(_as_numbers(numbers[rows]), encoder)]
-        return _join(len(rows), dense, [places[codes[rows]] for codes, places in categorical], width)
+        return _join(len(rows), dense, [places[codes[rows]] for codes, places in categorical], width, hot)
 
     return look_up
 
@@ -134,23 +140,26 @@ def _places_by_code(column: Categorical, common: list[str]) -> NDArray[np.int32]
 def _encode_numbers(numbers: NDArray[np.float64], encoder: Encoder) -> list[NDArray[np.float32]]:
     blank = np.isnan(numbers)
     parts = [np.arcsinh((numbers - encoder["middle"]) / encoder["spread"])]
+    parts += [np.tanh(_STEEPNESS * (parts[0] - step)) for step in encoder.get("steps", ())]
     parts += [wave(numbers % p * (2 * np.pi / p)) for p in encoder["periods"] for wave in (np.sin, np.cos)]
     flags = [blank] if encoder["flag_blanks"] else []
     return [part.astype(np.float32) for part in (*(np.where(blank, 0, part) for part in parts), *flags)]
 
 
-def _join(count: int, dense: list[NDArray[np.float32]], places: list[NDArray[np.int32]], width: int) -> Matrix:
+def _join(
+    count: int, dense: list[NDArray[np.float32]], places: list[NDArray[np.int32]], width: int, hot: float
+) -> Matrix:
     """The numbers, then the one-hot part, which is sparse if it is wide."""
     if width <= _WIDEST_DENSE:
         matrix = np.zeros((count, len(dense) + width), np.float32)
         for position, values in enumerate(dense):
             matrix[:, position] = values
         for place in places:
-            matrix[np.arange(count), len(dense) + place] = 1
+            matrix[np.arange(count), len(dense) + place] = hot
         return matrix
     from scipy.sparse import csr_array
 
-    data = np.column_stack([*dense, *(np.ones(count, np.float32) for _ in places)])
+    data = np.column_stack([*dense, *(np.full(count, hot, np.float32) for _ in places)])
     indices = np.column_stack([*(np.full(count, i) for i in range(len(dense))), *(len(dense) + p for p in places)])
     offsets = np.arange(count + 1) * data.shape[1]
     return csr_array((data.ravel(), indices.ravel(), offsets), shape=(count, len(dense) + width))

@@ -19,6 +19,8 @@ _UNDERFLOW = 1e-280
 class WithinOrder(CentralityTransform):
     """Four incidence features: the member's rank by each centrality, over the size of the hyperedge."""
 
+    with_clock = "past-sizes"
+
     def lookups(self, store: IncidenceStore) -> Mapping[Level, Lookup]:
         def compute() -> Indices:
             return _ranks_within(store, _ranks_overall(centralities(store, self.eigenvector)))

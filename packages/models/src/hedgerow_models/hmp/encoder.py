@@ -40,7 +40,9 @@ class Encoder(Model):
         self.encode = nn.ModuleDict(
             {side: FeatureLinear(schema.features[side], width, settings.input_dropout) for side in self.featured_sides}
         )
-        self.spread = nn.ModuleDict({side: settings.exchanger_within(OPPOSITE[side]) for side in self.featured_sides})
+        self.spread = nn.ModuleDict(
+            {side: settings.exchanger_within(OPPOSITE[side], schema) for side in self.featured_sides}
+        )
 
     def first_states(self, batch: Batch) -> Tensor:
         h = self.encoded_incidences(batch)

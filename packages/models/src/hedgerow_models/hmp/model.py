@@ -1,5 +1,7 @@
 """HMP's layers."""
 
+from types import MappingProxyType
+
 from torch import Tensor, nn
 
 from hedgerow import Batch, FeatureLinear, Level, Schema, Side, States, Step
@@ -15,18 +17,21 @@ class HMP(Encoder):
 
     H has a row for each incidence, and `Encoder` makes H⁰ from the features.
     Each fᵛ exchanges within hyperedges and each fᵉ within nodes, behind its own LayerNorm.
+    Under a clock, fᵉ looks at earlier incidences alone.
     """
 
     Settings = HMPSettings
     is_default = True
+    with_clock = MappingProxyType({"node_exchanger": "past"})
     levels = ("incidence",)
 
     def __init__(self, schema: Schema, settings: HMPSettings | None = None) -> None:
         settings = settings or HMPSettings()
         super().__init__(schema, settings)
         self.hops = settings.layers + (1 if self.featured_sides else 0)
-        self.within_hyperedges = nn.ModuleList(settings.exchanger_within("hyperedge") for _ in range(settings.layers))
-        self.within_nodes = nn.ModuleList(settings.exchanger_within("node") for _ in range(settings.layers))
+        layers = range(settings.layers)
+        self.within_hyperedges = nn.ModuleList(settings.exchanger_within("hyperedge", schema) for _ in layers)
+        self.within_nodes = nn.ModuleList(settings.exchanger_within("node", schema) for _ in layers)
         # The last layer's block is in the head, where it runs on the rows read out alone.
         blocks = settings.layers - 1 if settings.feed_forward else 0
         self.feed_forward = nn.ModuleList(FeedForward(self.width, settings.dropout) for _ in range(blocks))

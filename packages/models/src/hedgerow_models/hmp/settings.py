@@ -2,7 +2,7 @@
 
 import attrs
 
-from hedgerow import ExchangerChoice, Level, Side, Virtual, at_least, exchanger_field, rate
+from hedgerow import ExchangerChoice, HedgerowError, Level, Schema, Side, Virtual, at_least, exchanger_field, rate
 from hedgerow_exchangers import NormedExchanger
 
 
@@ -36,8 +36,14 @@ class HMPSettings:
             hyperedge=level == "hyperedge" if hyperedge is None else hyperedge,
         )
 
-    def exchanger_within(self, side: Side) -> NormedExchanger:
+    def exchanger_within(self, side: Side, schema: Schema) -> NormedExchanger:
         """A new fᵛ for hyperedges, or a new fᵉ for nodes."""
         choice = self.node_exchanger if side == "node" and self.node_exchanger else self.exchanger
         width = self.heads * self.head_width
-        return NormedExchanger(width, choice.build(width, heads=self.heads, dropout=self.dropout))
+        exchanger = choice.build(width, heads=self.heads, dropout=self.dropout, labels=schema.label_width)
+        if side == "node" and schema.has_clock and not exchanger.past_only:
+            raise HedgerowError(
+                f"The data has a clock, but within nodes the exchanger {choice.name!r} would see later rows. "
+                "Set node_exchanger=past, or pass --time none to learn from all rows at once."
+            )
+        return NormedExchanger(width, exchanger)

@@ -15,7 +15,15 @@ def _hmp_rule(settings: Flat, store: IncidenceStore, level: Level) -> Flat:
     if level == "hyperedge" and not stores_node_features(store):
         # Who its members are is all that there is to know about such a hyperedge.
         changes = {"transforms": (*settings["transforms"], "node-identity"), "input_dropout": 0.2, "dropout": 0.15}
-    return changes | _against_memorising(store, level)
+    rates = _against_memorising(store, level)
+    return changes | rates | {"with_clock": _with_clock(settings, rates)}
+
+
+def _with_clock(settings: Flat, rates: Flat) -> Flat:
+    """Every label teaches in every step, so it learns and memorises sooner. A node's past stands in for its id."""
+    least = {"dropout": 0.3, "input_dropout": 0.05}
+    dropouts = {key: max(rate, rates.get(key, 0)) for key, rate in least.items()}
+    return {"transforms": settings["transforms"], "epochs": 80, "lr": 0.025, **dropouts}
 
 
 def _against_memorising(store: IncidenceStore, level: Level) -> Flat:

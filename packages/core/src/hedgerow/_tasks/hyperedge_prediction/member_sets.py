@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-import attrs
 import numpy as np
 import scipy
 from numpy.typing import NDArray
 
 from ..._base.errors import HedgerowError
+from ..._data import parts
 from ..._data.hashing import id_hashes, member_set_keys
 from ..._data.store import Grouping, Hypergraph, IncidenceStore
-from ..._data.table import Indices, Table
+from ..._data.table import LEVELS, Indices
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -73,20 +73,7 @@ def _check_pairs(sets: csr_array) -> None:
 
 def part_of(store: IncidenceStore, hyperedges: Indices, nodes: Indices | None = None) -> Hypergraph:
     """Some hyperedges, without labels, on all nodes or on some that include their members."""
-    nodes = np.arange(store.count("node")) if nodes is None else nodes
-    place = np.empty(store.count("node"), np.int64)
-    place[nodes] = np.arange(len(nodes))
-    members = store.incidences_of("hyperedge", hyperedges)
-    hyperedge, node = np.repeat(np.arange(len(hyperedges)), members.sizes), place[store.index("node")[members.order]]
-    order = np.argsort(hyperedge * len(nodes) + node, kind="stable")
-
-    def bare(table: Table, rows: Indices) -> Table:
-        return attrs.evolve(table, labels=None, split=None, attributes={}).take(rows)
-
-    return Hypergraph(
-        hyperedge,
-        node[order],
-        nodes=bare(attrs.evolve(store.table("node"), ids=store.ids("node")), nodes),
-        hyperedges=bare(store.table("hyperedge"), hyperedges),
-        incidences=bare(store.table("incidence"), members.order[order]),
-    )
+    part = parts.part_of(store, hyperedges, np.arange(store.count("node")) if nodes is None else nodes)[0]
+    for level in LEVELS:
+        part = part.replace(level, labels=None, split=None)
+    return part

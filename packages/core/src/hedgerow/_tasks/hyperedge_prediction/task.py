@@ -13,11 +13,12 @@ from torch import Tensor
 
 from ..._base.errors import HedgerowError
 from ..._base.settings import Training
+from ..._data.clock import time_column
 from ..._data.hashing import id_hashes, scramble
 from ..._data.new_data import Joined, NewData
 from ..._data.splits import Split
 from ..._data.store import Hypergraph, IncidenceStore
-from ..._data.table import NO_SPLIT, TEST, TRAIN, VALID, Categorical, Level, Mask, Table
+from ..._data.table import NO_SPLIT, TEST, TRAIN, VALID, Categorical, Indices, Level, Mask, Table, mask_of
 from ..._nn.hardware import expect_changing_shapes
 from ..._nn.model import Model, Schema
 from ..._nn.network import Network
@@ -27,6 +28,7 @@ from ..metrics import best_binary_temperature, ranking_scores
 from ..query import Answers, Query, RunData
 from ..task import PROPORTION, Task, learned_from, not_learned_from
 from .candidates import Candidates, RealSets
+from .forecasting import after_the_past, by_period
 from .member_sets import hyperedge_keys, keys_of, part_of, sets_of
 from .negatives import Method
 from .network import CandidateNetwork
@@ -46,6 +48,7 @@ class HyperedgePrediction(Task):
 
     level, read_level, outputs = "hyperedge", "node", 1
     selection, constant_name = "auroc", "chance"
+    shows_only_the_past = True
     ranges = dict.fromkeys(("auroc", "average_precision"), PROPORTION)
 
     def __init__(self, negatives: tuple[Method, ...] = ("sized",), overlap: bool = True) -> None:
@@ -104,8 +107,8 @@ class HyperedgePrediction(Task):
             parts[(parts > part) & np.isin(keys, keys[parts == part])] = NO_SPLIT
         return parts
 
-    def fitting_data(self, store: IncidenceStore, split: Split) -> tuple[IncidenceStore, Split]:
-        structure = RealSets(store, split == TRAIN).store
+    def fitting_data(self, data: RunData) -> tuple[IncidenceStore, Split]:
+        structure = RealSets(data.store, data.split == TRAIN).store
         return structure, np.full(structure.count("hyperedge"), TRAIN, np.int8)
 
     def network(self, model: Model, schema: Schema, readout: Readout) -> Network:
@@ -118,7 +121,10 @@ class HyperedgePrediction(Task):
         return CandidateNetwork(model, schema, readout, OVERLAP_WIDTH if self.overlap else 0)
 
     def examples(self, data: RunData, device: torch.device) -> Callable[[], Query]:
-        """Each step hides some training hyperedges with all their copies, and makes its features from the rest."""
+        """Each step hides some training hyperedges with all their copies, and makes its features from the rest.
+
+        Under a clock, it asks about those of one stretch of time, and makes its features from those before.
+        """
         expect_changing_shapes()
         real = RealSets(data.store, data.split == TRAIN)
         keys = real.keys[real.scorable()]
@@ -128,11 +134,22 @@ class HyperedgePrediction(Task):
             )
         count = np.clip(round(data.settings.hidden_share * len(keys)), 1, len(keys) - 1)
 
+        times = data.clock.times(data.store) if data.clock else None
+
+        def attempt(random: np.random.Generator) -> Query | None:
+            if times is None:
+                hidden = np.isin(real.keys, random.choice(keys, count, replace=False))
+                return real.against_negatives(~hidden, hidden, self.negatives, random)
+            order = np.sort(times[real.rows])
+            first = random.integers(len(order) // 4, len(order))
+            start, end = order[first], order[min(first + count // 4, len(order) - 1)]
+            asked = (data.split == TRAIN) & (times >= start) & (times <= end)
+            return after_the_past(data.store, (data.split == TRAIN) & (times < start), asked, self.negatives, random)
+
         def draw() -> Query:
             random = np.random.default_rng(int(torch.randint(2**62, ())))
             for _ in range(_DRAWS):
-                hidden = np.isin(real.keys, random.choice(keys, count, replace=False))
-                if query := real.against_negatives(~hidden, hidden, self.negatives, random):
+                if query := attempt(random):
                     return query
             raise self._no_negatives()
 
@@ -140,6 +157,8 @@ class HyperedgePrediction(Task):
 
     def held_out(self, data: RunData, part: int) -> Query | None:
         """That of validation knows nothing of the test hyperedges."""
+        if data.clock:
+            return by_period(data.store, data.clock, data.split == part, self.negatives, [data.settings.seed, part])
         real = RealSets(data.store, (data.split != NO_SPLIT) & (data.split <= part))
         parts, random = data.split[real.rows], np.random.default_rng([data.settings.seed, part])
         return real.against_negatives(parts == TRAIN, parts == part, self.negatives, random)
@@ -153,7 +172,9 @@ class HyperedgePrediction(Task):
         def unnamed(level: Level) -> Table:
             # Joining wants features for every row. No model sees a candidate's, so any row will do.
             features, count = data.history.table(level).features, source.count(level)
-            return Table(count, features=None if features is None else features[np.zeros(count, int)])
+            columns = {name: x for name, x in source.table(level).attributes.items() if name == data.settings.time}
+            columns |= {name: x for name, x in source.table(level).columns.items() if name == data.settings.time}
+            return Table(count, columns=columns, features=None if features is None else features[np.zeros(count, int)])
 
         candidates = Hypergraph(
             source.index("hyperedge"),
@@ -162,33 +183,58 @@ class HyperedgePrediction(Task):
             hyperedges=unnamed("hyperedge"),
             incidences=unnamed("incidence"),
         )
-        ignored = [*given.ignored, *data.history.table("hyperedge").columns, *data.history.table("incidence").columns]
-        return NewData(candidates, ignored, "new").joined_to(data.history)._replace(source=source)
+        unread = [*data.history.table("hyperedge").columns, *data.history.table("incidence").columns]
+        has_times = time_column(candidates, data.settings.time) is not None
+        ignored = [*given.ignored, *(name for name in unread if name != data.settings.time or not has_times)]
+        joined = NewData(candidates, ignored, "new").joined_to(data.history, for_scoring=for_scoring, clock=data.clock)
+        return joined._replace(source=source)
 
     def queries(self, data: RunData, joined: Joined | None, wanted: Mask) -> Iterator[Query]:
+        """Under a clock, a new candidate meets all earlier hyperedges. The run's own meet those before their period."""
+        store, history = (joined.store, data.history) if joined else (data.store, data.store)
+        items, known = np.flatnonzero(wanted), np.arange(history.count("hyperedge"))
+        if not data.clock:
+            visible = known if joined else np.flatnonzero(data.split == TRAIN)
+            yield from self._queries_against(
+                store, visible, np.arange(history.count("node")), items, data.settings.seed
+            )
+            return
+        times = data.clock.times(store)
+        by_time = known[np.argsort(times[known], kind="stable")]
+        earlier = np.searchsorted(times[by_time], (times if joined else data.clock.period_starts(times))[items])
+        for count in np.unique(earlier):
+            nodes = np.unique(sets_of(store)[by_time[:count]].indices)
+            yield from self._queries_against(store, by_time[:count], nodes, items[earlier == count], data.settings.seed)
+
+    def _queries_against(
+        self, store: IncidenceStore, visible: Indices, known_nodes: Indices, items: Indices, seed: int
+    ) -> Iterator[Query]:
         """Sets share a query only where they cannot affect each other.
 
         A set that the structure holds is scored without its fold, which depends on its members alone.
         """
-        store, history = (joined.store, data.history) if joined else (data.store, data.store)
-        visible = np.arange(history.count("hyperedge")) if joined else np.flatnonzero(data.split == TRAIN)
-        items, known_nodes = np.flatnonzero(wanted), history.count("node")
         sets, node_keys, known = sets_of(store)[items], id_hashes(store, "node", 0), hyperedge_keys(store)[visible]
         keys = keys_of(sets, node_keys)
-        own_fold, known_fold = (scramble(x, data.settings.seed) % np.uint64(FOLDS) for x in (keys, known))
+        own_fold, known_fold = (scramble(x, seed) % np.uint64(FOLDS) for x in (keys, known))
         own_fold[~np.isin(keys, known)] = FOLDS
         new_nodes = np.zeros_like(keys)
         if self._reaches_everywhere:  # to such a model, even a node without hyperedges matters
-            new_nodes = keys_of(sets[:, known_nodes:], node_keys[known_nodes:])
+            new_nodes = keys_of(sets, np.where(mask_of(len(node_keys), known_nodes), np.uint64(0), node_keys))
         for fold, new_key in sorted(set(zip(own_fold, new_nodes, strict=True))):
             rows = np.flatnonzero((own_fold == fold) & (new_nodes == new_key))
-            nodes = np.union1d(np.arange(known_nodes), sets[rows].indices)
+            nodes = np.union1d(known_nodes, sets[rows].indices)
             yield Candidates(part_of(store, visible[known_fold != fold], nodes), items[rows], sets=sets[rows][:, nodes])
 
     def evaluation(self, data: RunData, joined: Joined) -> Query:
         """The new hyperedges against fresh negatives, with their copies in the history hidden too."""
         keys, given = hyperedge_keys(joined.store), joined.rows["hyperedge"]
         given = given[not_learned_from(np.isin(keys[given], keys[learned_from(data)]), "hyperedges")]
+        if data.clock:
+            if query := by_period(
+                joined.store, data.clock, mask_of(len(keys), given), self.negatives, [data.settings.seed, TEST]
+            ):
+                return query
+            raise self._no_negatives()
         real = RealSets(
             joined.store, (np.arange(len(keys)) < data.history.count("hyperedge")) | np.isin(keys, keys[given])
         )

@@ -5,10 +5,10 @@ from torch import Tensor
 
 from ..dropout import cutoff
 from ..problem import Problem
-from . import ragged, stream
+from . import ragged, stream, window
 from .vectors import Dropout, memory
 
-__all__ = ["backward", "forward", "replay", "stream"]
+__all__ = ["backward", "forward", "replay", "stream", "window"]
 
 
 def forward(problem: Problem) -> tuple[Tensor, Tensor]:

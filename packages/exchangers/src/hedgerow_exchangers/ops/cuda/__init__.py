@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 
 from ..problem import Problem
-from . import full, performer, stream
+from . import full, performer, stream, window
 from .upstream import upstream_of
 
-__all__ = ["backward", "forward", "replay", "stream"]
+__all__ = ["backward", "forward", "replay", "stream", "window"]
 
 
 def _with_float32_bias(problem: Problem) -> Problem:

@@ -1,0 +1,143 @@
+"""The labels of earlier periods as inputs."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from .._base.scratch import scratch_array
+from .._data.chunks import chunks
+from .._data.hashing import member_set_keys
+from .._data.past import Moments, Timeline, combined, in_whole_groups
+from .._data.store import Grouping, IncidenceStore
+from .._data.table import Categorical, Indices, Level
+from .._data.transform import FitContext, required_clock
+from .._nn.step_transform import Known, StepTransform, TensorLookup
+
+# In rows. Many classes get the last alone, and fewer categories, or the features would be too wide.
+_HALF_LIVES, _MOST_CLASSES, _CATEGORY_COLUMNS = (1, 8, 64), 16, 192
+# Larger hyperedges count no pairs, which keeps the work linear in the rows.
+_LARGEST_WITH_PAIRS = 16
+_PURPOSE = "Counting earlier labels"
+
+
+class PastLabels(StepTransform):
+    """For each incidence, fading means of the labels that it may look at, with their number and their age.
+
+    They are taken by its node, by its node among the same members, by its node with each other member, and by
+    category. Each is also given relative to its hyperedge's mean. A hyperedge's label counts for all its incidences.
+    """
+
+    past_only = True
+
+    def fit(self, store: IncidenceStore, context: FitContext) -> None:
+        """A category counts if its values repeat, in two hyperedges on average."""
+        repeating = [
+            [level, name]
+            for level in ("incidence", "hyperedge")
+            for name, column in sorted(store.table(level).columns.items())
+            if isinstance(column, Categorical) and 2 * len(np.unique(column.codes)) <= store.count("hyperedge")
+        ]
+        self.state = {"unit": required_clock(self).usual_gap(store), "categories": repeating}
+
+    def lookups(self, store: IncidenceStore, level: Level, known: Known) -> Mapping[Level, TensorLookup]:
+        counter = _Counter(
+            store,
+            level,
+            known,
+            Timeline.of_labels(store, required_clock(self), level, _shown(store, level, known)),
+            self.state["unit"],
+        )
+        hyperedge, by_node = store.index("hyperedge"), store.grouping("node")
+        half_lives = _HALF_LIVES if counter.classes <= _MOST_CLASSES else _HALF_LIVES[-1:]
+        member_sets = member_set_keys(hyperedge, store.index("node"), store.count("hyperedge"))
+        tables = [
+            counter.by(by_node, None, half_lives),
+            counter.by(by_node, member_sets[hyperedge], half_lives),
+            counter.by_pairs(half_lives),
+            *self._by_categories(store, counter),
+        ]
+        means = [_means_in_hyperedges(store, table) for table in tables] if level == "incidence" else []
+
+        def look_up(rows: Indices) -> torch.Tensor:
+            own = torch.cat([torch.from_numpy(table[rows]).float() for table in tables], 1)
+            if not means:
+                return own
+            return torch.cat([own, own - torch.cat([torch.from_numpy(x[hyperedge[rows]]) for x in means], 1)], 1)
+
+        return {"incidence": look_up}
+
+    def _by_categories(self, store: IncidenceStore, counter: "_Counter") -> Iterator[NDArray[np.float16]]:
+        """By an incidence's or a hyperedge's category, and by a node within a hyperedge's category."""
+        most = _CATEGORY_COLUMNS // (2 * (counter.classes + 2))
+        for level, name in self.state["categories"][:most]:
+            column = store.table(level).columns.get(name)
+            codes = column.codes + 1 if isinstance(column, Categorical) else np.zeros(store.count(level), np.int32)
+            if level == "hyperedge":
+                codes = codes[store.index("hyperedge")]
+                yield counter.by(store.grouping("node"), codes, _HALF_LIVES[-1:])
+            yield counter.by(
+                Grouping.of(codes, codes.max(initial=0) + 1),
+                None,
+                _HALF_LIVES[1:] if level == "incidence" else _HALF_LIVES[-1:],
+            )
+
+
+def _shown(store: IncidenceStore, level: Level, known: Known) -> NDArray[np.bool_]:
+    pieces = (known(np.arange(rows.start, rows.stop))[1][:, 0] > 0 for rows in chunks(store.count(level), 2**16))
+    return torch.cat(list(pieces)).numpy()
+
+
+class _Counter:
+    """Each method gives a row for each incidence of the store."""
+
+    def __init__(self, store: IncidenceStore, level: Level, known: Known, timeline: Timeline, unit: float) -> None:
+        self.store, self.level, self.known, self.timeline, self.unit = store, level, known, timeline, unit
+        self.classes = self._labels(np.zeros(0, np.int64)).shape[1]
+
+    def by(self, grouping: Grouping, within: NDArray[Any] | None, half_lives: tuple[int, ...]) -> NDArray[np.float16]:
+        """By group, and by a further key `within` it."""
+        table = self._table(half_lives)
+        for rows, group in in_whole_groups(grouping):
+            table[rows] = self._tally(rows, group if within is None else combined(group, within[rows]), half_lives)
+        return table
+
+    def by_pairs(self, half_lives: tuple[int, ...]) -> NDArray[np.float16]:
+        """The mean over the other members, of what a node's labels were in the hyperedges that it shared with each."""
+        store, table = self.store, self._table(half_lives)
+        for rows, node in in_whole_groups(store.grouping("node"), _LARGEST_WITH_PAIRS // 4):
+            sizes = store.grouping("hyperedge").sizes_of(store.index("hyperedge")[rows])
+            is_paired = (sizes > 1) & (sizes <= _LARGEST_WITH_PAIRS)
+            rows, node, others = rows[is_paired], node[is_paired], sizes[is_paired] - 1
+            members = store.incidences_of("hyperedge", store.index("hyperedge")[rows]).order
+            partner = members[members != np.repeat(rows, others + 1)]
+            keys = combined(np.repeat(node, others), store.index("node")[partner])
+            if len(rows):
+                tallies = self._tally(np.repeat(rows, others), keys, half_lives)
+                table[rows] = np.add.reduceat(tallies, others.cumsum() - others) / others[:, None]
+        return table
+
+    def _tally(self, rows: Indices, keys: Indices, half_lives: tuple[int, ...]) -> NDArray[np.float32]:
+        timeline = self.timeline.take(rows)
+        moments = Moments.of(keys, timeline)
+        means = moments.fading_means(self._labels(rows[moments.rows]), half_lives)
+        tallies = [2 * means.clip(-100, 100), np.log1p(moments.counts()) / 3, moments.ages(timeline, self.unit)]
+        return np.column_stack(tallies).astype(np.float32)
+
+    def _labels(self, rows: Indices) -> NDArray[np.float32]:
+        return self.known(rows if self.level == "incidence" else self.store.index("hyperedge")[rows])[0].numpy()
+
+    def _table(self, half_lives: tuple[int, ...]) -> NDArray[np.float16]:
+        return scratch_array((self.store.count("incidence"), len(half_lives) * self.classes + 2), np.float16, _PURPOSE)
+
+
+def _means_in_hyperedges(store: IncidenceStore, table: NDArray[np.float16]) -> NDArray[np.float32]:
+    means = scratch_array((store.count("hyperedge"), table.shape[1]), np.float32, _PURPOSE)
+    for rows, _ in in_whole_groups(store.grouping("hyperedge")):
+        hyperedge = store.index("hyperedge")[rows]
+        sizes = store.grouping("hyperedge").sizes_of(hyperedge)[:, None]
+        shares = torch.from_numpy(table[rows]).float() / torch.from_numpy(sizes)
+        torch.from_numpy(means).index_add_(0, torch.from_numpy(hyperedge).long(), shares)
+    return means
