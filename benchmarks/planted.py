@@ -21,6 +21,7 @@ INCIDENCES_PER_ACCOUNT = 10
 LARGEST_TICKET = 5000
 NOISE = 0.25
 BLANK_SHARE = 0.05
+START, SECONDS = np.datetime64("2022-01-01", "s"), 3 * 365 * 86_400
 
 
 class Yardsticks(NamedTuple):
@@ -50,14 +51,14 @@ def named(prefix: str, numbers: np.ndarray) -> pa.Array:
     return pc.binary_join_element_wise(prefix, pa.array(numbers).cast(pa.string()), "")
 
 
-def write_planted(incidences: int, out: Path | str, seed: int = 0) -> Yardsticks:
-    """Write `incidences` rows of ticket, account and role to the CSV file `out`, a piece at a time."""
-    random = np.random.default_rng(seed)
+def write_planted(incidences: int, out: Path | str, seed: int = 0, is_dated: bool = False) -> Yardsticks:
+    """Write `incidences` rows of ticket, account, role and any date to the CSV file `out`, a piece at a time."""
+    random, for_dates = np.random.default_rng(seed), np.random.default_rng([seed, 1])
     accounts = max(incidences // INCIDENCES_PER_ACCOUNT, 10)
     standing, account_id = random.standard_normal(accounts), random.permutation(accounts)
     thresholds, tickets_so_far, role_counts, agreeing = None, 0, np.zeros(len(ROLES), np.int64), 0
     with Path(out).open("wb") as file:
-        file.write(b"ticket,account,role\n")
+        file.write(b"ticket,account,role,opened\n" if is_dated else b"ticket,account,role\n")
         for ticket, account in memberships(incidences, accounts, random):
             margin = above_the_others(ticket, standing[account])
             noisy = margin + NOISE * random.standard_normal(len(margin))
@@ -74,6 +75,8 @@ def write_planted(incidences: int, out: Path | str, seed: int = 0) -> Yardsticks
                 "account": named("user-", account_id[account[shuffled]]),
                 "role": ROLES.take(pa.array(role[shuffled], mask=~known[shuffled])),
             }
+            if is_dated:
+                piece["opened"] = pa.array((START + for_dates.integers(SECONDS, size=tickets))[ticket[shuffled]])
             options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="none")
             pyarrow.csv.write_csv(pa.table(piece), file, options)
     return Yardsticks(float(role_counts.max() / role_counts.sum()), float(agreeing / role_counts.sum()))
@@ -84,6 +87,7 @@ if __name__ == "__main__":
     parser.add_argument("incidences", type=lambda text: int(float(text)), help="such as 500000 or 5e7")
     parser.add_argument("out", type=Path, help="a .csv file")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--dated", action="store_true", help="give each ticket a random time within three years")
     given = parser.parse_args()
-    yardsticks = write_planted(given.incidences, given.out, given.seed)
+    yardsticks = write_planted(given.incidences, given.out, given.seed, given.dated)
     print(f"Majority class: {yardsticks.majority:.1%}. Noise-free rule: {yardsticks.noise_free:.1%}.")

@@ -37,11 +37,12 @@ def measure(folder: Path, command: str) -> list[str]:
     return [f"{seconds:,.0f} s", f"{ended[2].ru_maxrss / 2**20:.2f} GB", f"{scratch / 2**30:.1f} GB"]
 
 
-def stages(incidences: int, epochs: int, within: Path | None) -> Iterator[list[str]]:
+def stages(incidences: int, epochs: int, within: Path | None, is_dated: bool) -> Iterator[list[str]]:
     with tempfile.TemporaryDirectory(dir=within) as name:
         folder, size = Path(name), f"{incidences:,}"
         # In another process, since a child's peak memory starts from its parent's.
-        known = output_of(sys.executable, Path(__file__).with_name("planted.py"), incidences, folder / "roles.csv")
+        script, options = Path(__file__).with_name("planted.py"), ["--dated"] if is_dated else []
+        known = output_of(sys.executable, script, incidences, folder / "roles.csv", *options)
         yield [size, "import", *measure(folder, f"import roles.csv {ROLES} --out roles.h5"), " ".join(known.split())]
         cost = measure(folder, f"train roles.h5 {SMALL_MODEL} --epochs {epochs} --out run")
         metrics, header = (json.loads((folder / "run" / file).read_text()) for file in ("metrics.json", "run.json"))
@@ -58,8 +59,9 @@ def main() -> None:
     parser.add_argument("--incidences", type=int, nargs="+", default=[500_000, 5_000_000, 50_000_000])
     parser.add_argument("--epochs", type=int, default=80)
     parser.add_argument("--folder", type=Path, help="where to work; the largest size needs 15 GB of disk")
+    parser.add_argument("--dated", action="store_true", help="give the tickets dates, and so the run a clock")
     given = parser.parse_args()
-    rows = (row for count in given.incidences for row in stages(count, given.epochs, given.folder))
+    rows = (row for count in given.incidences for row in stages(count, given.epochs, given.folder, given.dated))
     print_table(["Incidences", "Stage", "Time", "Peak memory", "Scratch", ""], rows)
 
 
