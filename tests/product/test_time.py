@@ -236,3 +236,12 @@ def test_the_log_names_the_clock_or_says_what_the_score_means(caplog):
     accounts = pd.DataFrame({"account": table.account.unique()}).assign(team=lambda rows: rows.index % 2)
     hedgerow.train(hedgerow.load(table.drop(columns="label"), **KEYS, nodes=accounts, node_label="team"), **QUICK)
     assert "Node labels have no clock" in caplog.text
+
+
+def test_a_number_that_grows_with_time_is_not_taken_for_another_unit(caplog):
+    old, new = (rows.assign(week=(rows.day - START).dt.days // 7) for rows in (tickets(0), tickets(1, 10, first=128)))
+    run = trained(old)
+    run.predict(new)
+    assert "Check their unit" not in caplog.text
+    run.predict(new.assign(week=7 * new.week))
+    assert "Check their unit" in caplog.text

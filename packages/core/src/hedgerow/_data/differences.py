@@ -11,6 +11,8 @@ from .table import LEVELS, Categorical, Column, Indices, is_blank, kind_of
 
 log = logging.getLogger("hedgerow")
 _FEWEST_TO_JUDGE = 10
+# Of the old range. A year or a serial number goes a little past it with no change of unit.
+_USUAL_DRIFT = 0.25
 
 
 def report_join(history: IncidenceStore, new: Hypergraph, rows: Rows) -> None:
@@ -76,7 +78,8 @@ def _warn_of_other_scale(old: Column, new: np.ndarray, name: str) -> None:
         return
     least, most, middle = np.nanmin(old), np.nanmax(old), np.nanmedian(new)
     low, high = np.nanquantile(old, [0.01, 0.99])
-    if not low <= middle <= high:
+    drift = _USUAL_DRIFT * (high - low)
+    if not low - drift <= middle <= high + drift:
         log.warning(
             "The values of %r lie around %g, but the run has seen %g to %g. Check their unit.",
             name,
