@@ -54,6 +54,7 @@ from ._data.table import Indices as Indices
 from ._data.table import Level as Level
 from ._data.table import Matrix as Matrix
 from ._data.table import Table as Table
+from ._data.table import as_numbers as as_numbers
 from ._data.table import is_blank as is_blank
 from ._data.table import kind_of as kind_of
 from ._data.transform import FeatureMaker as FeatureMaker

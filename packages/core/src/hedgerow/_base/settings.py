@@ -8,6 +8,8 @@ import attrs
 
 from .errors import HedgerowError
 
+NO_CLOCK = "none"
+
 
 def _checked(default: Any, holds: Callable[[Any], bool], rule: str) -> Any:
     def validate(_: object, field: "attrs.Attribute[Any]", value: Any) -> None:
@@ -42,7 +44,7 @@ class Training:
     transforms: tuple[str, ...] = ()
     seed: int = _checked(0, lambda seed: 0 <= seed < 2**63 - 1, "from 0 to 2^63")
 
-    time: str = "none"
+    time: str = NO_CLOCK
     refresh: str = ""
     split: str = "auto"
     shares: tuple[float, ...] = _checked((0.7, 0.15, 0.15), _are_shares, "three shares that add up to 1")

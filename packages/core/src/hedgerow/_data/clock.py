@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from typing import Any
 
 import attrs
 import numpy as np
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 
 from .._base.errors import HedgerowError, suggest
 from .store import IncidenceStore
-from .table import TEST, TRAIN, VALID, Categorical, Column, Level, is_blank, kind_of
+from .table import TEST, TRAIN, VALID, Categorical, Column, Level, as_numbers, is_blank, kind_of
 
 Times = NDArray[np.float64]
 PERIODS = 20
@@ -35,16 +34,11 @@ def times_of(store: IncidenceStore, name: str) -> Times:
     level, column = time_column(store, name) or ("hyperedge", np.full(store.count("hyperedge"), np.nan))
     if isinstance(column, Categorical):
         raise HedgerowError(f"A clock needs dates or numbers, but column {name!r} holds text.")
-    times = _as_numbers(column)
+    times = as_numbers(column)
     if level == "incidence":
         times, of_members = np.full(store.count("hyperedge"), np.nan), times
         np.fmax.at(times, store.index("hyperedge"), of_members)
     return np.where(np.isnan(times), np.inf, times)
-
-
-def _as_numbers(column: NDArray[Any]) -> Times:
-    is_dated = column.dtype.kind == "M"
-    return np.asarray((column - np.datetime64(0, "s")) / np.timedelta64(1, "s") if is_dated else column, np.float64)
 
 
 def find_clock(store: IncidenceStore) -> str | None:
@@ -54,7 +48,7 @@ def find_clock(store: IncidenceStore) -> str | None:
             if kind_of(column) != "dates" or isinstance(column, Categorical):
                 continue
             times, is_filled = times_of(store, name), ~is_blank(column)
-            if level == "incidence" and (times[store.index("hyperedge")] != _as_numbers(column))[is_filled].any():
+            if level == "incidence" and (times[store.index("hyperedge")] != as_numbers(column))[is_filled].any():
                 continue
             times = times[store.grouping("hyperedge").sizes > 0]
             known = times[np.isfinite(times)]
@@ -88,12 +82,12 @@ class Clock:
         """`parts` has each hyperedge's part of the split. A period starts where the test part does."""
         times, found = times_of(store, column), time_column(store, column)
         assert found is not None
-        is_dated, is_timed = kind_of(found[1]) == "dates", np.isfinite(times)
-        order = np.sort(times[is_timed & (store.grouping("hyperedge").sizes > 0)])
-        first_test = times[parts == TEST].min(initial=np.inf)
+        is_dated = kind_of(found[1]) == "dates"
         if refresh:
             last_learned = times[(parts == TRAIN) | (parts == VALID)].max()
             return cls(column, is_dated, np.zeros(0), float(last_learned), _length(refresh, is_dated), 0)
+        order = np.sort(times[np.isfinite(times) & (store.grouping("hyperedge").sizes > 0)])
+        first_test = times[parts == TEST].min(initial=np.inf)
         # The periods before the test part do not depend on it, so neither does training.
         before = np.count_nonzero(parts == VALID) or 0.15 * len(order)
         after = np.count_nonzero(parts == TEST) or before

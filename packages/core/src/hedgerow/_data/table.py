@@ -208,3 +208,10 @@ class Table:
             label_name=self.label_name,
             split=None if self.split is None else self.split[rows],
         )
+
+
+def as_numbers(column: NDArray[Any]) -> NDArray[np.float64]:
+    """A column of numbers or dates as floats, with dates in seconds since 1970 and blanks as NaN."""
+    if column.dtype.kind == "M":
+        return np.asarray((column - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
+    return column.astype(np.float64)

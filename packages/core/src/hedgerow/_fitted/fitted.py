@@ -11,6 +11,7 @@ import torch
 
 from .._base.errors import PluginError
 from .._base.plugins import find
+from .._base.settings import NO_CLOCK
 from .._data.clock import Clock
 from .._data.parts import part_of
 from .._data.splits import Split
@@ -54,7 +55,7 @@ class Fitted:
     @classmethod
     def restore(cls, settings: Settings, state: Mapping[str, Any]) -> Fitted:
         """From a saved `state`, with the same first weights as `fit` drew."""
-        clock = Clock(**state["clock"]) if settings.training.time != "none" else None
+        clock = Clock(**state["clock"]) if settings.training.time != NO_CLOCK else None
         task, transforms = settings.new_task(), Transforms.of(settings, clock)
         task.state = state["task"]
         for name, transform in transforms.all().items():

@@ -9,13 +9,14 @@ from .._base.coerce import typed
 from .._base.errors import HedgerowError, PluginError, suggest
 from .._base.files import PathLike
 from .._base.plugins import declaring, find, install_hint, plugins
+from .._base.settings import NO_CLOCK
 from .._data.splits import given_split, share_to_split_within
 from .._data.store import IncidenceStore
 from .._data.table import LEVELS
 from .._fitted.settings import Flat, Settings
 from .._fitted.transforms import Transforms
 from .._tasks.task import Task, check_is_complete, defines, no_labels
-from .timing import NO_CLOCK, chosen_clock, settings_for_a_clock, transforms_for_a_clock
+from .timing import chosen_clock, settings_for_a_clock, transforms_for_a_clock
 
 _IF_TIMED = "with_clock."
 

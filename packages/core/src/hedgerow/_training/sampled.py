@@ -42,8 +42,7 @@ class SampledBatches(Batches):
         self.targets = target_lookup(self.fitted.task, data.store)
         # Under a clock nothing is hidden, so one view serves every step, and validation too.
         shown = shown_to(TRAIN, data, self.level) if data.clock else data.split == TRAIN
-        view = self._view(shown)
-        self._timed_view = view if data.clock else None
+        self._timed_view = self._view(shown) if data.clock else None
         timeline = self.fitted.transforms.timeline(data.store, self.fitted.task, shown)
         virtual = self.fitted.network.model.virtual
         self.sampler = Neighbourhoods(data.store, self.level, self.settings.fanout, virtual, inputs.lookups, timeline)
@@ -52,7 +51,7 @@ class SampledBatches(Batches):
         self.steps_per_round = -(-self.masker.hidden_units // (self.batch_size * self.shards))
         self.steps_per_epoch = self.settings.steps_per_epoch or min(self.steps_per_round, _MOST_STEPS_PER_EPOCH)
         self.has_validation = bool((data.split == VALID).any())
-        self.validation = self._validation_examples(view) if self.has_validation else []
+        self.validation = self._validation_examples() if self.has_validation else []
         self._batches: Iterator[Batch] | None = None
         self._round: tuple[int, Mask, View] | None = None
 
@@ -73,7 +72,7 @@ class SampledBatches(Batches):
         self._batches = self._round = self._timed_view = None
         del self.validation, self.masker, self.sampler
 
-    def _validation_examples(self, view: View) -> list[Example]:
+    def _validation_examples(self) -> list[Example]:
         """A fixed sample of the validation units and of their neighbourhoods, divided among the processes."""
         is_valid, seed = self.data.split == VALID, self.settings.seed
         units = np.flatnonzero(count_per_unit(self.data.store, self.level, is_valid))
@@ -81,6 +80,7 @@ class SampledBatches(Batches):
         units = np.random.default_rng(seed).permutation(units)[:most]
         groups = np.array_split(units, -(-len(units) // self.batch_size))
         requests = [Request(seeds, [seed, 0, number]) for number, seeds in enumerate(groups)]
+        view = self._timed_view or self._view(self.data.split == TRAIN)
         return [self._example(batch, is_valid, view) for batch in self._loader(self.group.part_of(requests), 0)]
 
     def _hide(self, number: int) -> tuple[Mask, View]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._base.errors import HedgerowError
 from .._base.plugins import find
-from .._base.settings import Training
+from .._base.settings import NO_CLOCK, Training
 from .._data.clock import Clock, check_clock, find_clock, times_of
 from .._data.splits import Split, share_to_split_within, units_of
 from .._data.store import IncidenceStore
@@ -17,7 +17,6 @@ from .._fitted.transforms import Transforms
 from .._tasks.task import Task
 
 log = logging.getLogger("hedgerow")
-NO_CLOCK = "none"
 _TURN_OFF = "or pass --time none to learn from all rows at once"
 
 

@@ -12,7 +12,7 @@ from .._base.errors import DivergedError, HedgerowError
 from .._base.files import PathLike
 from .._base.plugins import install_hint
 from .._base.scratch import scratch_folder
-from .._base.settings import Training
+from .._base.settings import NO_CLOCK, Training
 from .._data.formats import load
 from .._data.splits import Split
 from .._data.store import IncidenceStore
@@ -30,7 +30,7 @@ from .job import Job, OnEpoch
 from .plan import planned
 from .processes import resume_in_processes
 from .resolve import given_settings, resolve
-from .timing import NO_CLOCK, clock_for
+from .timing import clock_for
 
 log = logging.getLogger("hedgerow")
 _MOST_IN_MEMORY = 2**22

@@ -19,6 +19,7 @@ from hedgerow import (
     Matrix,
     Table,
     Transform,
+    as_numbers,
     chunks,
     tally,
 )
@@ -81,7 +82,7 @@ def _training_chunks(values: NDArray[Any], split: Split) -> Iterator[NDArray[Any
 def _fit_numbers(column: NDArray[Any], split: Split) -> Encoder:
     # Exact quartiles need this one copy, which they then reorder.
     known, count, has_blanks = np.empty(len(column)), 0, False
-    for chunk in map(_as_numbers, _training_chunks(column, split)):
+    for chunk in map(as_numbers, _training_chunks(column, split)):
         numbers = chunk[~np.isnan(chunk)]
         known[count : count + len(numbers)] = numbers
         count += len(numbers)
@@ -102,12 +103,6 @@ def _phases_vary(seconds: NDArray[np.float64], period: int) -> bool:
     return any((seconds[rows] % period != seconds[0] % period).any() for rows in chunks(len(seconds)))
 
 
-def _as_numbers(column: NDArray[Any]) -> NDArray[np.float64]:
-    if column.dtype.kind == "M":
-        return np.asarray((column - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
-    return column.astype(np.float64)
-
-
 def _lookup(table: Table, encoders: list[Encoder], hot: float) -> Lookup:
     """A column that the table lacks is all blanks."""
     numeric, categorical, width = [], [], 0
@@ -125,7 +120,7 @@ def _lookup(table: Table, encoders: list[Encoder], hot: float) -> Lookup:
             numeric.append((numbers, encoder))
 
     def look_up(rows: Indices) -> Matrix:
-        dense = [part for numbers, encoder in numeric for part in _encode_numbers(_as_numbers(numbers[rows]), encoder)]
+        dense = [part for numbers, encoder in numeric for part in _encode_numbers(as_numbers(numbers[rows]), encoder)]
         return _join(len(rows), dense, [places[codes[rows]] for codes, places in categorical], width, hot)
 
     return look_up

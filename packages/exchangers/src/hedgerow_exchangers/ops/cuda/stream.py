@@ -12,6 +12,7 @@ import triton.language as tl
 from torch import Tensor
 
 from .spec import kernel, launch
+from .tiles import zero_tile
 
 _TILE_ELEMENTS = 2048
 # Each program leaves its own column sums, so their number bounds the work of adding those up.
@@ -33,14 +34,6 @@ def _tile(rows, height, start, spec: tl.constexpr):
     row = tl.load(rows + own, own < height, other=0)
     exists = (own < height)[:, None] & (column < spec.width)
     return row[:, None] * spec.width + column, own[:, None] * spec.width + column, exists
-
-
-@triton.jit
-def _zeros(spec: tl.constexpr):
-    # In Triton 3.6 and 3.7, a shape cannot be built from a spec's attributes directly.
-    rows: tl.constexpr = spec.rows
-    columns: tl.constexpr = spec.columns
-    return tl.zeros((rows, columns), tl.float32)
 
 
 @triton.jit
@@ -73,8 +66,8 @@ def _normalise(rows, height, x, gain, bias, eps, z, spec: tl.constexpr):
 
 @kernel
 def _normalise_backward(rows, height, x, gain, eps, d_z, d_x, sums, spec: tl.constexpr):
-    d_gain = _zeros(spec)
-    d_bias = _zeros(spec)
+    d_gain = zero_tile(spec)
+    d_bias = zero_tile(spec)
     for start in range(tl.program_id(0) * spec.rows, height, tl.num_programs(0) * spec.rows):
         at, own, exists = _tile(rows, height, start, spec)
         unit, inverse = _standardised(x, at, exists, eps, spec)
@@ -98,7 +91,7 @@ def _add(rows, height, target, y, bias, spec: tl.constexpr):
 
 @kernel
 def _take(rows, height, x, block, sums, spec: tl.constexpr):
-    total = _zeros(spec)
+    total = zero_tile(spec)
     for start in range(tl.program_id(0) * spec.rows, height, tl.num_programs(0) * spec.rows):
         at, own, exists = _tile(rows, height, start, spec)
         values = tl.load(x + at, exists, other=0.0)

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from ..window_reference import Window
 from .spec import kernel, launch
+from .tiles import zero_tile
 
 _ROWS = 32
 
@@ -51,13 +52,6 @@ def _own_rows(first, end, height, spec: tl.constexpr):
     return row, tl.load(first + row, row < height, other=0), tl.load(end + row, row < height, other=0)
 
 
-@triton.jit
-def _zeros(spec: tl.constexpr):
-    rows: tl.constexpr = spec.rows
-    columns: tl.constexpr = spec.columns
-    return tl.zeros((rows, columns), tl.float32)
-
-
 @kernel
 def _dots(weights, x, y, first, end, height, spec: tl.constexpr):
     row, start, stop = _own_rows(first, end, height, spec)
@@ -70,7 +64,7 @@ def _dots(weights, x, y, first, end, height, spec: tl.constexpr):
 @kernel
 def _mix(weights, x, y, first, end, height, spec: tl.constexpr):
     row, start, stop = _own_rows(first, end, height, spec)
-    sums = _zeros(spec)
+    sums = zero_tile(spec)
     for slot in range(spec.size):
         exists = stop - slot > start
         weight = tl.load(weights + _weight_at(row, slot, spec), exists, other=0.0)
@@ -83,7 +77,7 @@ def _mix(weights, x, y, first, end, height, spec: tl.constexpr):
 def _spread(weights, x, y, first, end, order, offsets, moments, spec: tl.constexpr):
     moment = (tl.program_id(0) // spec.heads).to(tl.int64)
     stop = tl.load(offsets + tl.minimum(moment + spec.size, moments) + 1)
-    sums = _zeros(spec)
+    sums = zero_tile(spec)
     for start in range(tl.load(offsets + moment + 1), stop, spec.rows):
         place = start + tl.arange(0, spec.rows)
         row = tl.load(order + place, place < stop, other=0)
