@@ -58,6 +58,9 @@ _DATA_OPTIONS: _OptionTable = {
     "keep": (list[str], "COLUMN", "Use a column that would be left out. Repeatable."),
     "ignore": (list[str], "COLUMN", "Leave a column out of the features. Repeatable."),
     "categorical": (list[str], "COLUMN", "Read a column as categories. Repeatable."),
+    "text": (list[str], "COLUMN", "Read a column as free text. Repeatable."),
+    "unlabelled": (list[str], "VALUE", "A label that means that there is none, such as NA. Repeatable."),
+    "relation": (list[str], "KEY=TABLE", "More memberships of the same nodes, whose hyperedge is KEY. Repeatable."),
     "encoding": (str, "NAME", "The text encoding, if it is not UTF-8."),
     "delimiter": (str, "CHAR", "What stands between the cells of a text table."),
     "decimal": (str, "CHAR", "The decimal mark."),
@@ -127,6 +130,7 @@ def _for_load(options: Keywords) -> Keywords:
     for name in ("nodes", "hyperedges"):  # A plugin's format may take only one.
         if len(options[name] or ()) == 1:
             options[name] = options[name][0]
+    options["relations"] = assignments("--relation", options.pop("relation")) or None
     for key, value in assignments("--option", options.pop("option")).items():
         if options.get(key):
             raise hedgerow.HedgerowError(f"Both --option and {_flag(key)} set {key}. Keep one.")

@@ -50,11 +50,13 @@ from ._data.table import LEVELS as LEVELS
 from ._data.table import SPLITS as SPLITS
 from ._data.table import Categorical as Categorical
 from ._data.table import Column as Column
+from ._data.table import ColumnKind as ColumnKind
 from ._data.table import Indices as Indices
 from ._data.table import Level as Level
 from ._data.table import Matrix as Matrix
 from ._data.table import Table as Table
 from ._data.table import as_numbers as as_numbers
+from ._data.table import blanks_like as blanks_like
 from ._data.table import is_blank as is_blank
 from ._data.table import kind_of as kind_of
 from ._data.transform import FeatureMaker as FeatureMaker

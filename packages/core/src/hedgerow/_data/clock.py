@@ -32,8 +32,9 @@ def time_column(store: IncidenceStore, name: str) -> tuple[Level, Column] | None
 def times_of(store: IncidenceStore, name: str) -> Times:
     """Each hyperedge's time, in seconds if it is a date. Of several the latest counts. A blank is last of all."""
     level, column = time_column(store, name) or ("hyperedge", np.full(store.count("hyperedge"), np.nan))
-    if isinstance(column, Categorical):
-        raise HedgerowError(f"A clock needs dates or numbers, but column {name!r} holds text.")
+    if isinstance(column, Categorical) or column.ndim == 2:
+        held = "text" if isinstance(column, Categorical) else "vectors"
+        raise HedgerowError(f"A clock needs dates or numbers, but column {name!r} holds {held}.")
     times = as_numbers(column)
     if level == "incidence":
         times, of_members = np.full(store.count("hyperedge"), np.nan), times

@@ -11,7 +11,7 @@ from .._base.errors import HedgerowError
 from .matching import Rows, key_names
 from .spellings import respellings
 from .store import Hypergraph, IncidenceStore
-from .table import LEVELS, Categorical, Column, Level, Table, is_blank, kind_of
+from .table import LEVELS, Categorical, Column, Level, Table, blanks_like, is_blank, kind_of
 
 log = logging.getLogger("hedgerow")
 
@@ -45,13 +45,21 @@ def _conformed_table(history: IncidenceStore, new: IncidenceStore, level: Level,
 
 
 def _conformed_column(old: Column, new: Column, name: str) -> Any:
-    if kind_of(new) != kind_of(old):
-        if not is_blank(new).all():
-            raise HedgerowError(f"Column {name!r} held {kind_of(old)} in training, but holds {kind_of(new)} here.")
-        return Categorical.blanks(len(new)) if isinstance(old, Categorical) else np.full(len(new), None, old.dtype)
-    if isinstance(old, Categorical) and isinstance(new, Categorical):
-        return Categorical(new.codes, _respelled(new.categories, old.categories, f"values of {name!r}"))
-    return new
+    if isinstance(old, Categorical) and isinstance(new, Categorical) and "tags" not in (old.kind, new.kind):
+        is_matched = old.kind == "categories"
+        texts = _respelled(new.categories, old.categories, f"values of {name!r}") if is_matched else new.categories
+        return Categorical(new.codes, texts, old.kind)
+    if _described(new) == _described(old):
+        return new
+    if not is_blank(new).all():
+        raise HedgerowError(f"Column {name!r} held {_described(old)} in training, but holds {_described(new)} here.")
+    return blanks_like(old, len(new))
+
+
+def _described(column: Column) -> str:
+    if isinstance(column, np.ndarray) and column.ndim == 2:
+        return f"vectors of {column.shape[1]} numbers"
+    return kind_of(column)
 
 
 def _respelled(texts: Any, known: Iterable[str], what: str) -> Any:

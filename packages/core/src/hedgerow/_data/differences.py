@@ -5,6 +5,7 @@ import logging
 import numpy as np
 
 from .._base.errors import HedgerowError
+from .hashing import column_hashes
 from .matching import CHOOSE_KNOWN_HYPEREDGES, Rows
 from .store import Hypergraph, IncidenceStore
 from .table import LEVELS, Categorical, Column, Indices, is_blank, kind_of
@@ -26,9 +27,9 @@ def report_join(history: IncidenceStore, new: Hypergraph, rows: Rows) -> None:
         for name, column in fresh.columns.items():
             if replaced := len(_replaced(old.columns[name], column, rows[level])):
                 log.info("Replaced %s values of %r that the run's history had.", f"{replaced:,}", name)
-            if isinstance(column, Categorical):
+            if isinstance(column, Categorical) and column.kind == "categories":
                 categories.append(_known_categories(old.columns[name], column, name))
-            else:
+            elif isinstance(column, np.ndarray) and kind_of(column) == "numbers":
                 _warn_of_other_scale(old.columns[name], column, name)
     is_known["categories"] = np.concatenate(categories)
     counts = (f"{what} {known.sum():,} known, {(~known).sum():,} new" for what, known in is_known.items())
@@ -58,7 +59,7 @@ def _replaced(old: Column | None, new: Column | None, rows: Indices) -> Indices:
         return np.zeros(0, np.int64)
     items = np.flatnonzero(rows < len(old))
     before, after = old[rows[items]], new[items]
-    differs = before.texts() != after.texts() if isinstance(before, Categorical) else before != after  # type: ignore[union-attr]
+    differs = before != after if kind_of(old) == "dates" else column_hashes(before) != column_hashes(after)
     return np.asarray(items[differs & ~is_blank(before) & ~is_blank(after)])
 
 
@@ -72,9 +73,8 @@ def _known_categories(old: Column, new: Categorical, name: str) -> np.ndarray:
 
 
 def _warn_of_other_scale(old: Column, new: np.ndarray, name: str) -> None:
-    """Dates are left alone, since new ones lie past the old."""
     assert isinstance(old, np.ndarray)
-    if new.dtype.kind == "M" or min(np.count_nonzero(~is_blank(x)) for x in (old, new)) < _FEWEST_TO_JUDGE:
+    if min(np.count_nonzero(~is_blank(x)) for x in (old, new)) < _FEWEST_TO_JUDGE:
         return
     least, most, middle = np.nanmin(old), np.nanmax(old), np.nanmedian(new)
     low, high = np.nanquantile(old, [0.01, 0.99])

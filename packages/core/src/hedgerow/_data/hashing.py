@@ -44,7 +44,11 @@ def column_hashes(column: Column) -> NDArray[np.uint64]:
     """A 64-bit number for each row, equal for equal values."""
     from pandas.util import hash_array
 
-    return np.asarray(hash_array(column.texts() if isinstance(column, Categorical) else column))
+    if isinstance(column, Categorical):
+        return np.asarray(hash_array(column.texts()))
+    if column.ndim == 2:
+        return np.asarray(hash_array(np.array([row.tobytes() for row in column], object)))
+    return np.asarray(hash_array(column))
 
 
 def member_set_keys(

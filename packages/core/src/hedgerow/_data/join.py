@@ -11,7 +11,7 @@ from .._base.errors import HedgerowError
 from .hashing import id_hashes
 from .matching import Rows, key_names
 from .store import SIDES, Hypergraph, IncidenceStore, Side
-from .table import LEVELS, NO_SPLIT, Categorical, Column, Indices, Level, Matrix, Table, is_blank
+from .table import LEVELS, NO_SPLIT, Categorical, Column, Indices, Level, Matrix, Table, blanks_like, is_blank
 
 
 def join(history: IncidenceStore, new: IncidenceStore, rows: Rows) -> Hypergraph:
@@ -66,8 +66,8 @@ def _merge_column(old: Column, new: Column | None, rows: Indices, count: int) ->
         texts = np.pad(old.texts(), (0, count - len(old)), constant_values=None)  # type: ignore[call-overload]
         if isinstance(new, Categorical):
             texts[rows[known]] = new.texts()[known]
-        return Categorical.of(texts)
-    values = np.concatenate([old, np.full(count - len(old), None).astype(old.dtype)])
+        return Categorical.of(texts, old.kind)
+    values = np.concatenate([old, np.asarray(blanks_like(old, count - len(old)))])
     if new is not None:
         values[rows[known]] = new[known]
     return values

@@ -20,6 +20,9 @@ LEVELS: tuple[Level, ...] = ("node", "hyperedge", "incidence")
 SPLITS = ("train", "valid", "test")
 TRAIN, VALID, TEST, NO_SPLIT = 0, 1, 2, -1
 
+TextKind = Literal["categories", "text", "tags"]
+ColumnKind = Literal["numbers", "dates", "vectors"] | TextKind
+
 Indices: TypeAlias = NDArray[np.integer[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
 Matrix: TypeAlias = "NDArray[np.float32] | csr_array"
@@ -55,10 +58,12 @@ class Categorical:
     """A column of text: `categories[codes[i]]`, or a blank where the code is -1.
 
     A function in the categories' place is called on each use, so it should keep its result.
+    Its `kind` says what a cell is: one of some "categories", free "text", or "tags" as a JSON list of strings.
     """
 
     codes: NDArray[np.int32] = attrs.field(converter=_as_codes)
     _categories: Any = attrs.field(converter=_as_lazy_texts, alias="categories")
+    kind: TextKind = "categories"
 
     @property
     def categories(self) -> NDArray[np.object_]:
@@ -72,29 +77,35 @@ class Categorical:
         return self._categories
 
     @classmethod
-    def of(cls, values: ArrayLike) -> Categorical:
+    def of(cls, values: ArrayLike, kind: TextKind = "categories") -> Categorical:
         """Encode any values as text. None and NaN are blanks."""
         import pandas as pd
 
         codes, distinct = pd.factorize(np.asarray(values, dtype=object))
         # Sorted, so that a code says nothing about the order of the rows.
         categories, position = np.unique(np.array([str(v) for v in distinct], object), return_inverse=True)
-        return cls(np.append(position, -1)[codes], categories)
+        return cls(np.append(position, -1)[codes], categories, kind)
 
     @classmethod
-    def blanks(cls, count: int) -> Categorical:
+    def blanks(cls, count: int, kind: TextKind = "categories") -> Categorical:
         """A column with no value in any row."""
-        return cls(np.broadcast_to(np.int32(-1), count), [])
+        return cls(np.broadcast_to(np.int32(-1), count), [], kind)
 
     def __len__(self) -> int:
         return len(self.codes)
 
     def __getitem__(self, rows: Indices) -> Categorical:
-        return Categorical(self.codes[rows], self._categories)
+        return Categorical(self.codes[rows], self._categories, self.kind)
 
     def texts(self) -> NDArray[np.object_]:
         """One string per row, with None for blanks."""
         return np.append(self.categories, np.array([None]))[self.codes]
+
+    def texts_of(self, codes: Indices) -> NDArray[np.object_]:
+        """Some of the categories. If their function can be indexed, the others are not read."""
+        if callable(self._categories) and hasattr(self._categories, "__getitem__"):
+            return _as_texts(self._categories[codes]())
+        return self.categories[codes]
 
     def codes_in(self, categories: ArrayLike) -> NDArray[np.int32]:
         """Each row's position among other categories, or -1 where it is blank or not among them."""
@@ -103,17 +114,31 @@ class Categorical:
 
 
 # Numbers are float64 with NaN for blanks, and times are datetime64 with NaT.
+# Vectors are float32 with two dimensions, and a blank one is NaN throughout.
 Column: TypeAlias = NDArray[Any] | Categorical
 
 
 def is_blank(column: Column) -> NDArray[np.bool_]:
     """Which rows of a column have no value."""
-    return np.asarray(column.codes < 0 if isinstance(column, Categorical) else np.isnan(column))
+    if isinstance(column, Categorical):
+        return column.codes < 0
+    return np.asarray(np.isnan(column[:, 0] if column.ndim == 2 else column))
 
 
-def kind_of(column: Column) -> Literal["numbers", "dates", "categories"]:
+def blanks_like(column: Column, count: int) -> Column:
+    """A column of the same kind with no value in any of `count` rows."""
+    if isinstance(column, Categorical):
+        return Categorical.blanks(count, column.kind)
+    return np.full((count, *column.shape[1:]), None, column.dtype)
+
+
+def kind_of(column: Column) -> ColumnKind:
     """What a column holds."""
-    return "categories" if isinstance(column, Categorical) else "dates" if column.dtype.kind == "M" else "numbers"
+    if isinstance(column, Categorical):
+        return column.kind
+    if column.ndim == 2:
+        return "vectors"
+    return "dates" if column.dtype.kind == "M" else "numbers"
 
 
 def _as_matrix(features: Any) -> Matrix | None:

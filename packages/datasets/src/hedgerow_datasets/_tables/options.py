@@ -69,6 +69,9 @@ class Options:
     keep: tuple[str, ...] = attrs.field(default=(), converter=_names)
     ignore: tuple[str, ...] = attrs.field(default=(), converter=_names)
     categorical: tuple[str, ...] = attrs.field(default=(), converter=_names)
+    text: tuple[str, ...] = attrs.field(default=(), converter=_names)
+    unlabelled: tuple[str, ...] = attrs.field(default=(), converter=_names)
+    relations: Mapping[str, Any] = attrs.field(factory=dict)
     encoding: str | None = None
     delimiter: str | None = attrs.field(default=None, converter=_delimiter)
     decimal: str | None = None
