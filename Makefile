@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PACKAGES := $(patsubst %/pyproject.toml,%,$(wildcard packages/*/pyproject.toml))
 EXTRAS_core := [report,tensorboard,tune]
-EXTRAS_datasets := [walks,yelp]
+EXTRAS_datasets := [walks]
 
 .PHONY: demo test install wheelhouse
 

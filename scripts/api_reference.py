@@ -20,7 +20,7 @@ SECTIONS = {
     "Experiments": ("_lab.",),
     "Plugins": ("_base.plugins", "_data.transform", "_nn.step_transform", "_tasks.", "_data.new_data", "testing"),
     "Data": ("_data.formats", "_data.describe", "_data.store", "_data.table", "_data."),
-    "Models and batches": ("_nn.", "_sampling.", "_base.settings"),
+    "Models and batches": ("_nn.", "_fitted.", "_sampling.", "_base.settings"),
     "Files and errors": ("_base.",),
 }
 

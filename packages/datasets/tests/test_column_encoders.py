@@ -79,3 +79,32 @@ def test_chunks_and_lookups_change_nothing(monkeypatch, max_categories):
     for rows in (random.permutation(200), np.array([199, 199]), np.arange(0)):
         found = sparse.csr_array(transform.lookups(data)["node"](rows)).toarray()
         np.testing.assert_array_equal(found, expected[rows], strict=True)
+
+
+def test_categories_beyond_the_commonest_hundred_have_places_that_cost_an_index():
+    names = [f"c{i}" for i in range(500) for _ in range(3)] + ["once", "twice", "twice"]
+    encode = encoder(nodes(x=Categorical.of(names)))
+    features = encode(nodes(x=Categorical.of(names)))
+    assert (features.shape, features.nnz) == ((1503, 502), 1503)
+    assert len(set(features.indices[:1500])) == 500
+    assert features.indices[1500:].tolist() == [500] * 3
+
+
+def test_tags_are_sets():
+    def tags(*cells):
+        return nodes(x=Categorical.of([None if cell is None else json.dumps(cell) for cell in cells], "tags"))
+
+    half = 0.5**0.5
+    features = encoder(tags(["a", "b"], ["b"]))(tags(["a", "b"], ["a"], ["b", "new"], [], None))
+    expected = [[half, half, 0, 0], [1, 0, 0, 0], [0, half, half, 0], [0, 0, 0, 0], [0, 0, 0, 1]]
+    np.testing.assert_allclose(features, expected, rtol=1e-6)
+
+
+def test_vectors_are_numbers():
+    vectors = np.array([[1, 30], [2, 10], [4, 20], [np.nan, np.nan]], np.float32)
+    apart = nodes(a=vectors[:, 0].astype(float), b=vectors[:, 1].astype(float))
+    encode = encoder(nodes(x=vectors))
+    np.testing.assert_allclose(encode(nodes(x=vectors)), encoder(apart)(apart)[:, [0, 2, 3]], rtol=1e-6)
+    assert encode(nodes(other=np.zeros(1))).tolist() == [[0, 0, 1]]
+    with pytest.raises(HedgerowError, match="held vectors"):
+        encode(nodes(x=vectors[:, :1]))

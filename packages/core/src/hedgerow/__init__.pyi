@@ -63,6 +63,7 @@ from ._data.transform import FeatureMaker as FeatureMaker
 from ._data.transform import FitContext as FitContext
 from ._data.transform import Lookup as Lookup
 from ._data.transform import Transform as Transform
+from ._fitted.encoders import Encoders as Encoders
 from ._lab.compare import compare as compare
 from ._lab.comparison import Comparison as Comparison
 from ._lab.report import report as report

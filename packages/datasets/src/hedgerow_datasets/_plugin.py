@@ -63,10 +63,11 @@ def hedgerow_datasets() -> Mapping[str, Callable[..., IncidenceStore]]:
 @hookimpl
 def hedgerow_transforms() -> Mapping[str, type[Transform]]:
     """The column encoders and the structural features."""
-    from ._transforms import centralities, columns, label_noise, random_walk, within_order
+    from ._transforms import centralities, columns, label_noise, random_walk, text, within_order
 
     return {
         "columns": columns.Columns,
+        "text": text.Text,
         "centralities": centralities.Centralities,
         "within-order": within_order.WithinOrder,
         "random-walk": random_walk.RandomWalk,

@@ -1,11 +1,23 @@
 """How the models with a state per node and hyperedge read features, sparse or dense, at any level."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from hedgerow import Batch, FeatureLinear, Features, HedgerowError, Level, Schema, SparseFeatures, feature_linear
+from hedgerow import (
+    Batch,
+    FeatureLinear,
+    Features,
+    HedgerowError,
+    Level,
+    Schema,
+    Segments,
+    SparseFeatures,
+    drop_features,
+    feature_linear,
+)
 
 
 def node_width(schema: Schema, model: str) -> int:
@@ -14,9 +26,13 @@ def node_width(schema: Schema, model: str) -> int:
     return schema.features["node"]
 
 
-def incidence_features(batch: Batch) -> Tensor:
-    """Dense, with zeros for the virtual incidences."""
-    return F.pad(batch.dense("incidence"), (0, 0, 0, len(batch.by_node.index) - batch.counts["incidence"]))
+def incidence_linear(batch: Batch, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`F.linear` of the incidences' features, which are zeros for the virtual ones."""
+    x, virtual = batch.features["incidence"], len(batch.by_node.index) - batch.counts["incidence"]
+    if isinstance(x, Tensor):
+        return F.linear(F.pad(x, (0, 0, 0, virtual)) if virtual else x, weight, bias)
+    rows = F.pad(feature_linear(x, weight), (0, 0, 0, virtual))
+    return rows if bias is None else rows + bias
 
 
 class CarriedFeatures(nn.Module):
@@ -43,12 +59,19 @@ class CarriedFeatures(nn.Module):
             rows = self.linears[source](batch.features[source])
         elif source == "incidence":
             assert self.target != "incidence"
-            rows = self.linears[source](batch.real(self.target).mean(batch.dense(source)))
+            x, linear, segments = batch.features[source], self.linears[source], batch.real(self.target)
+            rows = linear(segments.mean(x)) if isinstance(x, Tensor) else _mean_of_linear(linear, x, segments)
         elif self.target == "incidence":
             rows = batch.real(source).broadcast(self.linears[source](batch.features[source]))
         else:
             rows = batch.real(self.target).gather_mean(self.linears[source](batch.features[source]), batch.real(source))
         return rows
+
+
+def _mean_of_linear(linear: Any, x: SparseFeatures, segments: Segments) -> Tensor:
+    """The bias comes last, so that an empty segment gets it too."""
+    out: Tensor = segments.mean(feature_linear(drop_features(x, linear.dropout), linear.weight)) + linear.bias
+    return out
 
 
 class NormedLinear(nn.Module):

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from .._base.errors import HedgerowError
 from . import chunks as chunking
-from .table import LEVELS, Indices, Level, Table, read_only
+from .table import LEVELS, Indices, Level, Matrix, Table, read_only
 
 Side = Literal["node", "hyperedge"]
 SIDES: tuple[Side, ...] = ("node", "hyperedge")
@@ -121,6 +121,16 @@ class IncidenceStore(abc.ABC):
     def labelled_levels(self) -> list[Level]:
         """The levels whose tables have labels."""
         return [level for level in LEVELS if self.table(level).labels is not None]
+
+    def ready_features(self) -> dict[Level, Matrix]:
+        """The feature matrix of each level that has one. A model would miss any raw column, so that is an error."""
+        for level in LEVELS:
+            if names := list(self.table(level).columns):
+                raise HedgerowError(
+                    f"The {level} column {names[0]!r} is not a feature yet. Encode the data first: "
+                    "data = hedgerow.Encoders.fit(data, level, split).encode(data)"
+                )
+        return {level: x for level in LEVELS if (x := self.table(level).features) is not None}
 
     def in_memory(self) -> Hypergraph:
         """The same data as a `Hypergraph`."""

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._base.errors import HedgerowError, PluginError
+from .._base.plugins import declaring, find, install_hint
 from .clock import Clock
 from .store import IncidenceStore
-from .table import Indices, Level, Matrix
+from .table import LEVELS, ColumnKind, Indices, Level, Matrix, kind_of
 
 # Gives the features of some rows of one level.
 Lookup: TypeAlias = Callable[[Indices], Matrix]
@@ -65,13 +66,13 @@ class Transform(FeatureMaker):
 
     Attributes:
         reads_test_labels: For a benchmark whose protocol makes features from every label. `tune` hides them otherwise.
-        encodes_columns: It is added to every run whose tables have columns.
+        encodes: The kinds of column that it encodes. It is added to every run whose tables have one.
         identifies_nodes: It stands in for node features, so a model with node states keeps it under any task.
         node_width: How many node features it makes, if that is known before it is fitted.
     """
 
     reads_test_labels: ClassVar[bool] = False
-    encodes_columns: ClassVar[bool] = False
+    encodes: ClassVar[tuple[ColumnKind, ...]] = ()
     identifies_nodes: ClassVar[bool] = False
     node_width: ClassVar[int] = 0
 
@@ -88,3 +89,16 @@ class Transform(FeatureMaker):
             if x.ndim != 2 or x.shape[0] != store.count(level):
                 raise PluginError(f"It must give a row per {level}, not shape {x.shape}.")
         return {level: matrix.__getitem__ for level, matrix in matrices.items()}
+
+
+def column_encoders(store: IncidenceStore) -> list[str]:
+    """The transforms that a store's columns need. For each kind of column, the first registered one counts."""
+    left, names = {kind_of(x) for level in LEVELS for x in store.table(level).columns.values()}, []
+    for name in declaring("transforms", "encodes") if left else ():
+        encoder: Any = find("transforms", name)
+        if not left.isdisjoint(encoder.encodes):
+            names.append(name)
+            left.difference_update(encoder.encodes)
+    if left:
+        raise PluginError(f"No transform encodes columns of {min(left)}. {install_hint('transforms')}".strip())
+    return names

@@ -59,7 +59,8 @@ def _neighbourhoods(fitted: Fitted, inputs: Inputs, items: Indices) -> Outline |
     if not is_worth_trying or inputs.is_on_device or fitted.obstacle_to_sampling():
         return None
     seeds = np.flatnonzero(count_per_unit(store, level, mask_of(store.count(level), items)))
-    outline = Neighbourhoods(store, level, [0] * network.hops, network.model.virtual).outline(Request(seeds, [0]))
+    sampler = Neighbourhoods(store, level, [0] * network.hops, network.model.virtual, features={})
+    outline = sampler.outline(Request(seeds, [0]))
     return outline if outline.counts["incidence"] < whole / 2 else None
 
 

@@ -46,7 +46,7 @@ class Settings:
             slots["readout"] = ("readouts", training.readout)
         choices = {k: v for k, v in attrs.asdict(model, recurse=False).items() if isinstance(v, ExchangerChoice)}
         slots |= {key: ("exchangers", choice.name) for key, choice in choices.items()}
-        options = {prefix: _options(prefix, kind, name, flat) for prefix, (kind, name) in slots.items()}
+        options = {prefix: options_of(prefix, kind, name, flat) for prefix, (kind, name) in slots.items()}
         model = attrs.evolve(model, **{key: ExchangerChoice(c.name, options[key]) for key, c in choices.items()})
 
         settings = cls(training, model, options)
@@ -83,7 +83,8 @@ def _fields(cls: type[Any], flat: Flat) -> dict[str, Any]:
     }
 
 
-def _options(prefix: str, kind: str, name: str, flat: Flat) -> dict[str, Any]:
+def options_of(prefix: str, kind: str, name: str, flat: Flat) -> dict[str, Any]:
+    """The keyword arguments of a plugin's factory, from the settings under its prefix."""
     options = {}
     for key, parameter in inspect.signature(find(kind, name), eval_str=True).parameters.items():
         if key in _SUPPLIED.get(kind, ()) or parameter.kind in (

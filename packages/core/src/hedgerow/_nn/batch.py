@@ -124,7 +124,7 @@ class Batch:
             virtual=virtual,
         )
         if features is None:
-            features = {level: x for level in LEVELS if (x := store.table(level).features) is not None}
+            features = store.ready_features()
         tensors = {level: as_features(matrix, device, keep_sparse) for level, matrix in features.items()}
         return cls.build(outline, tensors, device, backend)
 

@@ -37,7 +37,7 @@ class Schema:
     @classmethod
     def of(cls, store: IncidenceStore, level: Level) -> Schema:
         """The schema of a store's ready features, as `Batch.of` passes them on."""
-        widths = {at: x.shape[1] for at in LEVELS if (x := store.table(at).features) is not None}
+        widths = {at: x.shape[1] for at, x in store.ready_features().items()}
         return cls(features=widths, level=level, counts={at: store.count(at) for at in LEVELS})
 
 

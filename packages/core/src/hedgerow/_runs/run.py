@@ -20,6 +20,7 @@ from .._data.frames import in_one_frame
 from .._data.new_data import Joined, NewData
 from .._data.store import Hypergraph
 from .._data.table import LEVELS, SPLITS, TRAIN, Indices, Level, mask_of
+from .._fitted.encoders import Encoders
 from .._fitted.fitted import Fitted
 from .._fitted.inputs import Inputs
 from .._fitted.outputs import answers, held_out_answers
@@ -90,6 +91,11 @@ class Run:
     def network(self) -> Network:
         """The trained torch module."""
         return self._fitted.network
+
+    @property
+    def encoders(self) -> Encoders:
+        """The fitted transforms that read no labels, for a model in your own loop."""
+        return Encoders(self._fitted.transforms)
 
     def predict(
         self,

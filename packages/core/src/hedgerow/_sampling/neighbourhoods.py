@@ -70,8 +70,9 @@ class Neighbourhoods(Dataset[Sample]):
         self.store, self.level, self.outliner = store, level, Outliner(store, virtual or Virtual())
         members = max(_MOST_MEMBERS, *fanout) if any(fanout) else 0
         self.caps = (members, *fanout) if level == "incidence" else tuple(fanout)
-        ready = {at: x.__getitem__ for at in LEVELS if (x := store.table(at).features) is not None}
-        self.features = ready if features is None else features
+        if features is None:
+            features = {at: x.__getitem__ for at, x in store.ready_features().items()}
+        self.features = features
         self.moments = Moments.of(store.index("node"), timeline) if timeline else None
         self.by_moment = Grouping.of(self.moments.of_rows, len(self.moments.times)) if self.moments else None
         self.outline(Request(np.zeros(0, np.int64), [0]))  # compile and group once, before any fork

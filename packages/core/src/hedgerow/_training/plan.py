@@ -73,7 +73,7 @@ def _batch_size(inputs: Inputs, split: Split, fanout: tuple[int, ...], estimate:
     level = inputs.fitted.task.level
     units = np.flatnonzero(count_per_unit(inputs.store, level, split == TRAIN))
     seeds = np.random.default_rng(0).choice(units, min(len(units), _TRIAL_SEEDS), replace=False)
-    outline = Neighbourhoods(inputs.store, level, fanout).outline(Request(seeds, [0]))
+    outline = Neighbourhoods(inputs.store, level, fanout, features={}).outline(Request(seeds, [0]))
     per_seed = max(1, outline.counts["incidence"] / len(seeds))
     kind = "cuda" if inputs.device.type == "cuda" else "cpu"
     incidences = min(_BATCH_INCIDENCES[kind], estimate.incidences_within(0.2, estimate.storing))

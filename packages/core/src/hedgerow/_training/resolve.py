@@ -13,6 +13,7 @@ from .._base.settings import NO_CLOCK
 from .._data.splits import given_split, share_to_split_within
 from .._data.store import IncidenceStore
 from .._data.table import LEVELS
+from .._data.transform import column_encoders
 from .._fitted.settings import Flat, Settings
 from .._fitted.transforms import Transforms
 from .._tasks.task import Task, check_is_complete, defines, no_labels
@@ -47,7 +48,7 @@ def flatten(settings: Flat) -> dict[str, Any]:
 
 def resolve(store: IncidenceStore, given: Flat) -> Settings:
     """The user's settings over the task's, over the preset's, over the dataset's own protocol."""
-    model = typed("model", given["model"], str) if "model" in given else _declaring("models", "is_default")
+    model = typed("model", given["model"], str) if "model" in given else _default_model()
     model_class: Any = find("models", model)
     name = _task_name(store, str(given.get("task", "auto")))
     task: Task = find("tasks", name)()
@@ -68,9 +69,7 @@ def resolve(store: IncidenceStore, given: Flat) -> Settings:
         raise HedgerowError("The setting refresh needs a clock, and the run has none. Name its column with --time.")
     merged = {**defaults, **given, "model": model, "task": name, "time": time}
 
-    needed = [*store.metadata.get("transforms", ())]
-    if any(store.table(level).columns for level in LEVELS):
-        needed.append(_declaring("transforms", "encodes_columns"))
+    needed = [*store.metadata.get("transforms", ()), *column_encoders(store)]
     chosen = typed("transforms", merged.get("transforms", ()), tuple[str, ...])
     merged["transforms"] = tuple(dict.fromkeys([*needed, *chosen]))
     if merged.get("split", "auto") == "auto":
@@ -94,10 +93,10 @@ def resolve(store: IncidenceStore, given: Flat) -> Settings:
     return Settings.of(merged | {"transforms": [t for t in merged["transforms"] if t not in showing]}, optional)
 
 
-def _declaring(kind: str, attribute: str) -> str:
-    for name in declaring(kind, attribute):
-        return name
-    raise PluginError(f"None of the {kind} declares `{attribute}`. {install_hint(kind)}".strip())
+def _default_model() -> str:
+    if names := declaring("models", "is_default"):
+        return names[0]
+    raise PluginError(f"None of the models declares `is_default`. {install_hint('models')}".strip())
 
 
 def _task_name(store: IncidenceStore, task: str) -> str:

@@ -1,6 +1,5 @@
 """The five CSV files of AllSet's Yelp hypergraph (Chien et al. 2022)."""
 
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -51,8 +50,6 @@ def _read(path: Path, columns: list[str] | None, kind: type) -> Any:
 
 def _features(position: Any, places: Any, names: Any) -> Matrix:
     """Latitude and longitude, one-hot state and city, and counts of the commonest words in the name."""
-    if not find_spec("sklearn"):
-        raise HedgerowError("Yelp needs the extra 'yelp' of hedgerow-datasets: pip install scikit-learn.")
     from scipy import sparse
     from sklearn.feature_extraction.text import CountVectorizer
     from sklearn.preprocessing import OneHotEncoder

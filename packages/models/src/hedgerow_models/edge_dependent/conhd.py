@@ -1,7 +1,7 @@
 """CoNHD: diffusion of a state for each incidence (Zheng and Worring 2024)."""
 
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, cast
 
 import attrs
 import torch
@@ -25,7 +25,7 @@ from hedgerow import (
     rate,
 )
 
-from ..features import CarriedFeatures, incidence_features
+from ..features import CarriedFeatures, incidence_linear
 from .base import CommonSettings, EdgeDependentModel
 from .scope import Scope, placed, taken
 
@@ -96,7 +96,8 @@ class CoNHD(EdgeDependentModel):
         scope, last = Scope.of(batch, side, self.level, later_layers), getattr(now, side)
         z = taken(2 * now.h - last if self.is_admm else now.h, scope.rows)
         if self.position:
-            z = z + self.position[side](taken(incidence_features(batch), scope.rows))
+            position = cast(nn.Linear, self.position[side])
+            z = z + taken(incidence_linear(batch, position.weight, position.bias), scope.rows)
         z = self.second_block[side](self.first_block[side](z, scope.own), scope.own)
         result = placed(self.dropout(z), scope.rows, len(last))
         return now._replace(**{side: result + last - now.h if self.is_admm else result})

@@ -11,7 +11,7 @@ from hedgerow import SIDES, Batch, Dropout, Features, Schema, States, Step, at_l
 from hedgerow_exchangers import ISAB, MAB, InducedAttention
 
 from ..alternation import alternating_steps, half_layers_for, source_and_target
-from ..features import CarriedFeatures, incidence_features
+from ..features import CarriedFeatures, incidence_linear
 from .base import EdgeDependentModel, TwoStateSettings
 from .scope import Scope, placed, taken
 
@@ -41,14 +41,14 @@ class HalfLayer(nn.Module):
 
     def forward(self, x: Features, queries: Tensor, batch: Batch, scope: Scope) -> Tensor:
         """`queries` have been through `pool.query`."""
-        p = None if self.position is None else taken(incidence_features(batch), scope.rows)
 
         def members(weight: Tensor, bias: Tensor | None) -> Tensor:
             """The rows x + Lin(p) are only ever projected, so they are not formed, and x may be sparse."""
-            if self.position is None or p is None:
+            if self.position is None:
                 return scope.across.broadcast(feature_linear(x, weight, bias))
             projected = feature_linear(x, weight, F.linear(self.position.bias, weight, bias))
-            return torch.addmm(scope.across.broadcast(projected), p, (weight @ self.position.weight).T)
+            positions = taken(incidence_linear(batch, weight @ self.position.weight), scope.rows)
+            return scope.across.broadcast(projected) + positions
 
         rows = self.dropout(self.second(self.first(members, scope.own), scope.own))
         pooled = self.pool(taken(queries, scope.items).to(rows.dtype), rows, scope.own)

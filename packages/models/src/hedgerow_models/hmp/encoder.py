@@ -3,12 +3,13 @@
 from typing import cast
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from hedgerow import OPPOSITE, SIDES, Batch, FeatureLinear, HedgerowError, Model, Schema, Side
 from hedgerow_exchangers import add_exchanged
 
-from ..features import incidence_features
+from ..features import incidence_linear
 from .settings import HMPSettings
 
 
@@ -30,7 +31,8 @@ class Encoder(Model):
         if not schema.features and not self.has_type_code:
             raise HedgerowError("HMP has no features to start from. Add some, as with --set transforms=sizes.")
 
-        columns = schema.features.get("incidence", 0) + (2 if self.has_type_code else 0)
+        self.incidence_width = schema.features.get("incidence", 0)
+        columns = self.incidence_width + (2 if self.has_type_code else 0)
         self.encode_incidences = (
             nn.Sequential(nn.Linear(columns, width), nn.GELU(), FeatureLinear(width, width, settings.input_dropout))
             if columns
@@ -55,13 +57,15 @@ class Encoder(Model):
         rows, like = len(batch.by_node.index), next(self.parameters())
         if self.encode_incidences is None:
             return like.new_zeros(rows, self.width)
-        columns = [incidence_features(batch).to(like)] if "incidence" in batch.features else []
+        first, rest = cast(nn.Linear, self.encode_incidences[0]), self.encode_incidences[1:]
+        of_features, of_code = first.weight.split([self.incidence_width, first.in_features - self.incidence_width], 1)
+        x = incidence_linear(batch, of_features, first.bias) if self.incidence_width else first.bias
         if self.has_type_code:
             code = like.new_zeros(rows, 2)
             for column, kind in enumerate((batch.rows("hyperedge"), batch.rows("node"))):
                 code[kind.start : kind.stop, column] = 1
-            columns.append(code)
-        encoded: Tensor = self.encode_incidences(torch.cat(columns, 1))
+            x = x + F.linear(code, of_code)
+        encoded: Tensor = rest(x)
         return encoded.to(like.dtype)
 
     def add_features(self, side: Side, h: Tensor, batch: Batch) -> Tensor:
