@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from hedgerow import Indices
+
+TextKind = Literal["categories", "text", "tags"]
 
 
 def objects(texts: Any) -> NDArray[np.object_]:

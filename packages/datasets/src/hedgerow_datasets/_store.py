@@ -1,6 +1,7 @@
 """A hypergraph that stays in its HDF5 file until a part of it is asked for."""
 
 import json
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -31,11 +32,13 @@ from ._long_arrays import pieces, release
 from ._named.catalogue import with_dataset
 from ._packed_texts import PackedTexts, Utf8
 from ._store_header import fault_in
-from ._store_layout import COLUMN_GROUPS, damaged, map_arrays
+from ._store_layout import COLUMN_GROUPS, TEXT_TYPES, damaged, map_arrays
 
 T = TypeVar("T")
 Rows = Indices | slice
 _ALL = slice(None)
+_TEXT_KINDS = {name: kind for kind, name in TEXT_TYPES.items()}
+_VECTORS = re.compile(r"(float\d+)\[([1-9]\d*)\]")
 
 
 class Hdf5Store(IncidenceStore):
@@ -162,14 +165,17 @@ class Hdf5Store(IncidenceStore):
 
     def _column(self, level: Level, name: str, dtype: str, rows: Rows) -> Column:
         name = f"{level}/{name}"
-        if dtype != "text":
-            values = self._array(f"{name}/values", (self.count(level),))
+        if dtype not in _TEXT_KINDS:
+            shape: tuple[int, ...] = (self.count(level),)
+            if vectors := _VECTORS.fullmatch(dtype):
+                dtype, shape = vectors[1], (*shape, int(vectors[2]))
+            values = self._array(f"{name}/values", shape)
             if values.dtype != (np.int64 if np.dtype(dtype).kind in "mM" else dtype):
                 raise damaged(self.path, f"{name!r} holds {values.dtype}, and the header says {dtype}")
             return values[rows].view(dtype)
         categories = self._once(name, lambda: PackedTexts(self._texts(f"{name}/categories")))
         codes = self._indices(f"{name}/codes", self.count(level), range(-1, len(categories)))
-        return Categorical(codes[rows], categories)
+        return Categorical(codes[rows], categories, _TEXT_KINDS[dtype])
 
     def _texts(self, name: str, count: int | None = None) -> Utf8:
         def read() -> Utf8:

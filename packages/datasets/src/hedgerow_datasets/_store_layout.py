@@ -12,16 +12,18 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from hedgerow import LEVELS, SIDES, Categorical, Column, HedgerowError, IncidenceStore, Table, check_free_space
+from hedgerow import LEVELS, SIDES, Categorical, Column, HedgerowError, IncidenceStore, Table, check_free_space, kind_of
 
 from ._json_text import to_json
 from ._long_arrays import pieces
-from ._packed_texts import PackedTexts, Utf8
+from ._packed_texts import PackedTexts, TextKind, Utf8
 from ._store_header import fault_in
 
-VERSION = 1
+VERSION = 2
 COLUMN_GROUPS = ("columns", "attributes")
 MOST_INCIDENCES_OF_SMALL = 2**24
+# The header's names for the kinds of text. Version 1 had only categories, and called them text.
+TEXT_TYPES: Mapping[TextKind, str] = {"categories": "text", "text": "free text", "tags": "tags"}
 _MARK = "hedgerow_store_version"
 
 Arrays = Iterator[tuple[str, NDArray[Any]]]
@@ -52,13 +54,20 @@ def write_store(store: IncidenceStore, path: Path) -> None:
         _FileWithDeferredErrors(path, "w+") as raw,
         h5py.File(raw, "w", alignment_threshold=1, alignment_interval=64) as file,
     ):
-        file.attrs[_MARK] = VERSION
+        file.attrs[_MARK] = _version_for(store)
         _write_array(file, raw, "header", np.frombuffer(text.encode(), np.uint8))
         for side in SIDES:
             for part, values in {"index": store.index(side), **store.grouping(side)._asdict()}.items():
                 _write_array(file, raw, f"by_{side}/{part}", values, dtype)
         for name, values in arrays.items():
             _write_array(file, raw, name, values)
+
+
+def _version_for(store: IncidenceStore) -> int:
+    """The oldest that can hold a hypergraph, so that older releases read what they can."""
+    groups = (getattr(store.table(level), group) for level in LEVELS for group in COLUMN_GROUPS)
+    kinds = {kind_of(column) for columns in groups for column in columns.values()}
+    return 2 if kinds & {"text", "tags", "vectors"} else 1
 
 
 class _FileWithDeferredErrors(io.FileIO):
@@ -155,7 +164,7 @@ def _describe(table: Table) -> dict[str, Any]:
     """Names live in the header and arrays are numbered, since HDF5 does not allow every name."""
 
     def types(columns: Mapping[str, Column]) -> dict[str, str]:
-        return {name: "text" if isinstance(c, Categorical) else str(c.dtype) for name, c in columns.items()}
+        return {name: _type_name(column) for name, column in columns.items()}
 
     return {
         "count": table.count,
@@ -164,6 +173,12 @@ def _describe(table: Table) -> dict[str, Any]:
         "label_name": table.label_name,
         "feature_width": None if table.features is None else int(table.features.shape[1]),
     }
+
+
+def _type_name(column: Column) -> str:
+    if isinstance(column, Categorical):
+        return TEXT_TYPES[column.kind]
+    return f"{column.dtype}[{column.shape[1]}]" if column.ndim == 2 else str(column.dtype)
 
 
 def _table_arrays(level: str, table: Table) -> Arrays:

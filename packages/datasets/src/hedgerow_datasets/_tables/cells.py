@@ -13,13 +13,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from hedgerow import Categorical, Column, Indices, chunks
+from hedgerow import Categorical, Column, Indices, chunks, tally
 
-from .._long_arrays import look_up
-from .._packed_texts import PackedTexts
+from .._long_arrays import look_up, pieces
+from .._packed_texts import PackedTexts, TextKind
 from .distinct import encode
 from .raw import blanks, is_text
 from .streams import Cells
+
+_SAMPLE_SIZE = 1000
 
 
 class Texts(NamedTuple):
@@ -55,7 +57,7 @@ class Texts(NamedTuple):
 
     def tidy(self) -> Texts:
         """Without outer spaces, and with one spelling of each accent."""
-        return self.map(lambda values: _composed(pc.utf8_trim_whitespace(values)))
+        return self.map(tidied)
 
     def per_row(self, per_value: NDArray[Any], blank: Any) -> NDArray[Any]:
         return look_up(per_value, self.codes, blank)
@@ -68,11 +70,26 @@ class Texts(NamedTuple):
         row = int(self.per_row(chosen, False).argmax())
         return row, self.values[int(self.codes[row])].as_py()
 
-    def categorical(self) -> Categorical:
+    def counts(self) -> NDArray[np.int64]:
+        """How many rows hold each value."""
+        return tally(pieces(self.codes), len(self.values))
+
+    def sample(self, weights: NDArray[Any] | None = None) -> Any:
+        """Evenly spaced values, each as often as its weight says. Of sorted values, any order of rows gives the same."""
+        ends = np.arange(1, len(self.values) + 1) if weights is None else np.cumsum(weights)
+        total = int(ends[-1]) if len(ends) else 0
+        places = np.linspace(0, total, min(total, _SAMPLE_SIZE), endpoint=False)
+        return self.values.take(np.searchsorted(ends, places, "right"))
+
+    def sorted(self) -> Texts:
         order = np.asarray(pc.sort_indices(self.values), np.int64)
         position = np.empty(len(order), np.int32)
         position[order] = np.arange(len(order))
-        return Categorical(self.per_row(position, -1), PackedTexts.of(self.values.take(order)))
+        return Texts(self.per_row(position, -1), self.values.take(order))
+
+    def categorical(self, kind: TextKind = "categories") -> Categorical:
+        codes, values = self.sorted()
+        return Categorical(codes, PackedTexts.of(values), kind)
 
 
 def as_text(cells: Any) -> Any:
@@ -104,9 +121,10 @@ def without_empty_fraction(texts: Any) -> Any:
     return pc.replace_substring_regex(texts, r"^(-?\d+)\.(00?|0{4,})$", r"\1")
 
 
-def _composed(values: Any) -> Any:
+def tidied(values: Any) -> Any:
+    values = pc.utf8_trim_whitespace(values)
     # Arrow's own utf8_normalize leaves NFC uncomposed, so the few values with accents go through Python.
-    accented = pc.invert(pc.string_is_ascii(values))
+    accented = pc.invert(pc.string_is_ascii(values)).fill_null(False)
     composed = [unicodedata.normalize("NFC", value) for value in values.filter(accented).to_pylist()]
     return pc.replace_with_mask(values, accented, pa.array(composed, values.type)) if composed else values
 
@@ -114,5 +132,6 @@ def _composed(values: Any) -> Any:
 def pick(column: Column, rows: Indices) -> Column:
     """The given rows of a column, and a blank wherever the row is -1."""
     if isinstance(column, Categorical):
-        return Categorical(np.append(column.codes, -1)[rows], column.category_source)
-    return np.append(column, np.array([None]).astype(column.dtype if column.dtype.kind in "mM" else float))[rows]
+        return Categorical(np.append(column.codes, -1)[rows], column.category_source, column.kind)
+    blank = np.full((1, *column.shape[1:]), None, column.dtype if column.dtype.kind in "mMf" else float)
+    return np.concatenate([column, blank])[rows]

@@ -11,7 +11,7 @@ FEWEST_TO_JUDGE = 5
 # A leak leaves at most this share of the errors that always guessing the commonest value makes.
 LEAK_ERRORS = 0.1
 # A rare class may well have a value of its own, as a small country has one city.
-_LEAST_SHARE = 0.05
+LEAST_SHARE = 0.05
 
 
 def blanks_follow_labels(is_filled: NDArray[np.bool_], labels: Indices) -> bool:
@@ -41,7 +41,7 @@ def a_threshold_marks_a_class(numbers: NDArray[Any], is_filled: NDArray[np.bool_
         ranked = labels[is_filled][order]
         below = np.flatnonzero(np.diff(signed[order], append=np.inf)) + 1
         # A class that is common enough must fill the low end.
-        low_end = below[np.argmax(below >= _LEAST_SHARE * len(ranked))]
+        low_end = below[np.argmax(below >= LEAST_SHARE * len(ranked))]
         lowest = np.bincount(ranked[:low_end]).argmax()
         if _agree(np.cumsum(ranked == lowest)[below - 1], below, sizes[lowest], len(labels)):
             return True
@@ -51,4 +51,4 @@ def a_threshold_marks_a_class(numbers: NDArray[Any], is_filled: NDArray[np.bool_
 def _agree(hits: Indices, marked: Indices, in_class: Any, rows: int) -> bool:
     """Whether any of some marks is on all but exactly the rows of its class."""
     fewer, errors = np.minimum(in_class, rows - in_class), marked + in_class - 2 * hits
-    return bool(((fewer >= max(FEWEST_TO_JUDGE, _LEAST_SHARE * rows)) & (errors <= LEAK_ERRORS * fewer)).any())
+    return bool(((fewer >= max(FEWEST_TO_JUDGE, LEAST_SHARE * rows)) & (errors <= LEAK_ERRORS * fewer)).any())

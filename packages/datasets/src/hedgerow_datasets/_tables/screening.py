@@ -21,11 +21,14 @@ from .class_marks import (
     a_value_marks_a_class,
     blanks_follow_labels,
 )
+from .codes import is_named_as_code
 from .distinct import encode
+from .spelled_labels import spell_labels
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|index|idx|row|no|nr|uuid)[\W_]*$|^unnamed: \d|^column \d|^#$)|[a-z]I[dD]$")
 _KEY_SHARE = 0.9
 _ENOUGH_TO_JUDGE = 100_000
+_TEXTS_TO_JUDGE = 2000
 _LEAK_CORRELATION = 0.99
 
 
@@ -34,28 +37,37 @@ class _Profile:
 
     def __init__(self, column: Column) -> None:
         self.kind = kind_of(column)
-        self.values: NDArray[Any] = column.codes if isinstance(column, Categorical) else column
+        self.texts = column if isinstance(column, Categorical) else None
+        self.values: NDArray[Any] = column.codes if isinstance(column, Categorical) else _one_per_row(column)
         self.filled = sum(len(self.present(part)) for part in pieces(self.values))
         if isinstance(column, Categorical):
             self.distinct = len(column.category_source)
         else:
-            self.distinct = _count_distinct(map(self._as_keys, map(self.present, pieces(column))), self.filled)
+            self.distinct = _count_distinct(map(self._as_keys, map(self.present, pieces(self.values))), self.filled)
 
     def is_filled(self, part: NDArray[Any]) -> NDArray[np.bool_]:
-        return np.asarray(part >= 0 if self.kind == "categories" else ~np.isnan(part))
+        return np.asarray(~np.isnan(part) if self.texts is None else part >= 0)
 
     def present(self, part: NDArray[Any]) -> NDArray[Any]:
         return part[self.is_filled(part)]
 
     @functools.cached_property
     def codes(self) -> Indices:
-        if self.kind == "categories":
+        if self.texts is not None:
             return self.values
         keys = (pa.array(self._as_keys(part), mask=np.isnan(part)) for part in pieces(self.values))
         return encode(keys, len(self.values), pa.int64())[0]
 
     def _as_keys(self, part: NDArray[Any]) -> NDArray[np.int64]:
         return (part + 0.0 if self.kind == "numbers" else part).view(np.int64)  # Adding 0 turns -0 into 0.
+
+
+def _one_per_row(column: NDArray[Any]) -> NDArray[Any]:
+    """Vectors become numbers that are equal where they are, and blank where they are."""
+    if column.ndim == 1:
+        return column
+    weights = np.random.default_rng(0).random(column.shape[1])
+    return collect(((part * weights).sum(1) for part in pieces(column)), len(column), np.float64)
 
 
 class Verdict(NamedTuple):
@@ -83,12 +95,23 @@ def screen(graph: IncidenceStore, level: Level, name: str, column: Column) -> Ve
     for check in checks:
         if check.leaks():
             return check.leak()
+        if check.is_spelled_out():
+            return Verdict(f"it spells out the label {check.label_name!r}", is_debatable=True)
     if identified := _what_it_identifies(graph, level, name, profile):
         return Verdict(f"it only identifies {identified}", is_debatable=True)
     for check in checks:
         if verdict := check.verdict_by_class(name):
             return verdict
     return Verdict()
+
+
+def names_items(graph: IncidenceStore, level: Level, name: str, column: Column) -> bool:
+    """Whether each row, node or hyperedge has a value of its own, though the column is not called an id."""
+    return not _is_named_as_key(name) and _what_it_identifies(graph, level, name, _Profile(column)) is not None
+
+
+def _is_named_as_key(name: str) -> bool:
+    return bool(_ID_NAME.search(name)) or is_named_as_code(name)
 
 
 def _what_it_identifies(graph: IncidenceStore, level: Level, name: str, profile: _Profile) -> str | None:
@@ -111,14 +134,14 @@ def _count_distinct(parts: Iterator[NDArray[np.int64]], count: int) -> int:
 
 
 def _could_be_key(name: str, profile: _Profile) -> bool:
-    """Any text could. Numbers must be whole, and either called like a key or count up as one does."""
+    """Any categories could. Numbers must be whole, and either called like a key or count up as one does."""
     if profile.kind != "numbers":
         return profile.kind == "categories"
     if any((part != np.floor(part)).any() for part in map(profile.present, pieces(profile.values))):
         return False
     least, most = np.nanmin(profile.values), np.nanmax(profile.values)
     counts_up = most - least < 2 * profile.distinct and (least in (0, 1) or profile.distinct >= 50)
-    return bool(counts_up or _ID_NAME.search(name))
+    return bool(counts_up or _is_named_as_key(name))
 
 
 def _identifies(profile: _Profile, index: Indices, count: int) -> bool:
@@ -170,6 +193,19 @@ class _LabelCheck:
         # A copy may be only partly filled in, or it may spell one class as a blank.
         tables = [(value, label, counts), (value[value > 0], label[value > 0], counts[value > 0])]
         return any(_one_to_one(*table) or _marks_one_class(*table) for table in tables)
+
+    def is_spelled_out(self) -> bool:
+        """Whether texts or tags name their rows' labels, to judge by evenly spaced ones."""
+        if self.profile.texts is None or self.profile.kind == "categories":
+            return False
+        step, classes = 1 + self.profile.distinct // _TEXTS_TO_JUDGE, len(self.labels.category_source)
+        rows = self._labelled_rows(self.profile.values)
+        pairs = [(codes * np.int64(classes) + labels)[(codes >= 0) & (codes % step == 0)] for codes, labels in rows]
+        keys, counts = np.unique(np.concatenate(pairs), return_counts=True)
+        if not len(keys):
+            return False
+        cells, labels = self.profile.texts.texts_of(keys // classes), self.labels.texts_of(keys % classes)
+        return spell_labels(list(cells), list(labels), counts.tolist(), self.profile.kind == "tags")
 
     def verdict_by_class(self, name: str) -> Verdict | None:
         """The verdict on a column that gives away some of the classes, if it does."""
