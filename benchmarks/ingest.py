@@ -1,6 +1,7 @@
 """Time and peak memory of importing a CSV file, and of the structural features.
 
     python benchmarks/ingest.py --rows 500000 5000000 --dataset coauth-dblp
+    python benchmarks/ingest.py --rows 5000000 --text
 
 Each measurement runs in a fresh process with an empty cache of features.
 """
@@ -17,8 +18,8 @@ from pathlib import Path
 from typing import Any
 
 
-def write_csv(path: Path, rows: int) -> None:
-    """Memberships with heavy-tailed sizes and degrees, a label, a number, a category and a date."""
+def write_csv(path: Path, rows: int, text: bool) -> None:
+    """Memberships with heavy-tailed sizes and degrees, a label, a number, a category, a date and perhaps a text."""
     import numpy as np
     import pyarrow as pa
     import pyarrow.compute as pc
@@ -37,6 +38,11 @@ def write_csv(path: Path, rows: int) -> None:
         "team": names("team", random.integers(30, size=rows)),
         "opened": np.datetime64("2020-01-01") + random.integers(1500, size=rows),
     }
+    if text:  # Twelve words, about 90 bytes, and another in every row.
+        letters = list("abcdefghijklmnopqrstuvwxyz")
+        vocabulary = pa.array(["".join(random.choice(letters, random.integers(3, 11))) for _ in range(50_000)])
+        words = (vocabulary.take((len(vocabulary) * random.random(rows) ** 3).astype(int)) for _ in range(12))
+        table["comment"] = pc.binary_join_element_wise(*words, " ")
     csv.write_csv(pa.table(table), path, csv.WriteOptions(quoting_style="none"))
 
 
@@ -79,11 +85,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--rows", type=int, nargs="*", default=[500_000, 5_000_000])
     parser.add_argument("--dataset", nargs="*", default=[], help="named datasets to make features for")
+    parser.add_argument("--text", action="store_true", help="add a column of free text that never repeats")
     arguments = parser.parse_args()
     for rows in arguments.rows:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "memberships.csv")
-            in_fresh_process(write_csv, path, rows)
+            in_fresh_process(write_csv, path, rows, arguments.text)
             report(f"import of {rows:,} rows ({path.stat().st_size / 1e6:.0f} MB) to a store", import_csv, path)
             report(f"centralities and WithinOrderPE of {rows:,} rows", structural_features, path.with_suffix(".h5"))
     for name in arguments.dataset:

@@ -36,7 +36,6 @@ def test_hif_weights_and_directions_are_features(write, plain):
     assert plain(graph.table("hyperedge").columns) == {"weight": [2, 5]}
     assert plain(graph.table("incidence").columns) == {"direction": ["head", "tail"]}
     assert plain(graph.table("incidence").labels) == ["x", "y"]
-    assert "'tags': it holds lists" in " ".join(graph.metadata["notes"])
 
 
 def test_hif_keeps_keys_of_several_columns_apart(tmp_path):

@@ -62,6 +62,11 @@ def frame():
             "reference": [f"R-{row}" for row in range(ROWS)],
             "account_id": account * 1000,
             "is_owner": role == "owner",
+            "odd": np.where(np.arange(ROWS) == 280, "about 3", random.integers(9, size=ROWS).astype(str)),
+            "remark": [
+                f" the printer on floor {row % 250} {'jams' if row % 2 else 'stops'} again" for row in range(ROWS)
+            ],
+            "vector": [f"[{row % 7}.5, 1]" for row in range(ROWS)],
             "team": pd.Categorical(random.choice(list("pqrs"), ROWS)),
         }
     )
@@ -119,9 +124,7 @@ def test_members_in_one_cell(frame, tmp_path, as_if_large, plain, spell):
         assert plain(hedgerow.load(path, hyperedge="hyperedge", members="node")) == plain(small)
 
 
-@pytest.mark.parametrize(
-    ("column", "cell"), [("hours", "about 3"), ("hours", "inf"), ("day", "soon"), ("kind", "9"), ("part", "later")]
-)
+@pytest.mark.parametrize(("column", "cell"), [("kind", "9"), ("part", "later")])
 def test_a_late_mistake_gets_the_same_message(frame, tmp_path, as_if_large, column, cell):
     frame = frame.astype({column: object})
     frame.loc[280, column] = cell

@@ -32,7 +32,7 @@ def test_a_shared_column_must_agree(write, plain):
 
 def test_each_keeps_its_own_lines_and_decimal_rules(write):
     with pytest.raises(HedgerowError, match=r"pay\.csv, line 2: '1\.250'.*two ways"):
-        hedgerow.load(PAIRS, nodes=[AGES, write("pay.csv", "node;pay\nc;1.250\n")])
+        hedgerow.load(PAIRS, nodes=[AGES, write("pay.csv", "node;pay\nc;1.250\n")], keep="pay")
 
 
 @pytest.mark.parametrize(

@@ -154,13 +154,13 @@ def test_keys_and_leaks_are_named_and_left_out(tickets):
     )
     graph = hedgerow.load(frame, label="role")
     table = graph.table("incidence")
-    assert list(table.columns) == ["hours", "team", "amount", "postcode"]
-    assert set(table.attributes) == {"line", "reference", "name", "shouted", "code", "partial", "country", "tags"}
+    assert list(table.columns) == ["hours", "team", "tags", "amount", "postcode"]
+    assert set(table.attributes) == {"line", "reference", "name", "shouted", "code", "partial", "country"}
     assert "'shouted', 'code', 'partial': it all but equals the label 'role'" in notes(graph)
     assert "'name': it only identifies nodes" in notes(graph)
     assert "as categories: 'team', 'postcode'" in notes(graph)
     kept = hedgerow.load(frame, label="role", keep=["code", "LINE"], ignore="team").table("incidence")
-    assert list(kept.columns) == ["hours", "line", "code", "amount", "postcode"]
+    assert list(kept.columns) == ["hours", "line", "code", "tags", "amount", "postcode"]
 
 
 def test_one_hot_copies_of_a_label_are_left_out(tickets):
@@ -265,5 +265,5 @@ def test_senate_assignments(real_data):
     assert [graph.count(level) for level in hedgerow.LEVELS] == [261, 315, 5430]
     assert len(set(zip(graph.index("node"), graph.index("hyperedge"), strict=True))) == 5404
     assert "line 3661" in notes(graph)
-    assert "Name" in graph.table("incidence").attributes
+    assert graph.table("incidence").columns["Name"].kind == "text"
     assert graph.table("incidence").columns["Date of Appointment"][0] == np.datetime64("1993-01-07")

@@ -142,15 +142,17 @@ def test_ambiguous_values_are_never_guessed(write, plain, cells, option, value, 
     path = write("t.csv", "hyperedge;node;x\n" + "".join(f"e;{i};{cell}\n" for i, cell in enumerate(cells)))
     if option:
         with pytest.raises(HedgerowError, match=f"line 2.*two ways.*--{option.replace('_', '-')}"):
-            hedgerow.load(path)
+            hedgerow.load(path, keep="x")
+        assert "x" in hedgerow.load(path).table("incidence").attributes
     assert plain(hedgerow.load(path, **{option or "decimal": value}).table("incidence").columns["x"])[0] == first
 
 
 @pytest.mark.parametrize("cell", ["about 3", "#DIV/0!", "(3)", "3 h", "inf", "1e999"])
-def test_numbers_never_silently_become_categories(write, cell):
+def test_an_odd_cell_among_numbers_is_a_blank_with_a_note(write, plain, cell):
     path = write("t.csv", "Title\n" + CLEAN.replace("T2,#7,watcher,3", f"\nT2,#7,watcher,{cell}"))
-    with pytest.raises(HedgerowError, match=r"t\.csv, line 7: .*'hours'"):
-        hedgerow.load(path, **ROLES)
+    graph = hedgerow.load(path, **ROLES)
+    assert plain(graph.table("incidence").columns["hours"]) == [1.5, 2.25, 1200.5, None, None, -4]
+    assert f"t.csv, line 7: {cell!r} in column 'hours' cannot be read" in graph.metadata["notes"][-1]
     assert (
         cell
         in hedgerow.load(path, **ROLES, categorical="hours", keep="hours")

@@ -19,6 +19,7 @@ class NumberSpelling(NamedTuple):
 def number_spelling(mark: str) -> NumberSpelling:
     """The spelling of numbers whose decimal mark is "." or ","."""
     group, point = f"[{'.' if mark == ',' else ','} \u00a0\u202f'’]", re.escape(mark)
-    whole = rf"(\d+|[1-9]\d?\d?({group}\d{{3}})+)"
+    lakhs = r"|[1-9]\d?(,\d\d)+,\d{3}" if mark == "." else ""  # 12,34,567, as in India
+    whole = rf"(\d+{lakhs}|[1-9]\d?\d?({group}\d{{3}})+)"
     pattern = rf"[-+−]?({whole}({point}\d*)?|{point}\d+)([eE][-+−]?\d+)?"
     return NumberSpelling(pattern, ((group, ""), (point, "."), ("−", "-")))

@@ -13,7 +13,7 @@ import numpy as np
 from hedgerow import LEVELS, SIDES, Categorical, Column, HedgerowError, IncidenceStore, Level, Side, is_blank
 
 from .._json_text import to_json
-from .._tables.export import PRIVATE_PREFIX, named_columns, warn_of_lost_features
+from .._tables.export import PRIVATE_PREFIX, named_columns, python_values, warn_of_lost_features
 from .._tables.options import KEYED_BY
 from ._json import Record, from_records, id_text, load_json
 
@@ -178,6 +178,8 @@ def _unpacked(value: Any) -> Any:
 
 def _json_values(column: Column) -> list[Any]:
     if isinstance(column, Categorical):
-        return list(column.texts())
+        return python_values(column)
+    if column.ndim == 2:
+        column = column.astype(str).astype(float)  # Or 0.1 would be written as 0.10000000149011612.
     values = np.datetime_as_string(column, unit="auto") if column.dtype.kind == "M" else column
     return [None if blank else value for blank, value in zip(is_blank(column), values.tolist(), strict=True)]

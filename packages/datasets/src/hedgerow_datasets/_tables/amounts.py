@@ -15,7 +15,7 @@ from .reading import Request, Values
 from .spellings import Choice, choose
 
 _SPACE = "[ \u00a0\u202f]"
-_DIGITS = rf"(?:\d+(?:(?:[.,'’]|{_SPACE})\d+)*[.,]?|[.,]\d+)(?:[eE][-+−]?\d+)?"
+_DIGITS = rf"(?:\d+(?:(?:,\d\d)*(?:[.,'’]|{_SPACE})\d{{3}})*(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+−]?\d+)?"
 _CURRENCY = r"[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|BRL|kr\.?|zł"
 _UNIT = (
     rf"{_SPACE}?(?:{_CURRENCY}|[%‰]|°\pL?|[kcm]?[gml]|[hsKM]|min|ms|[kKMGT]B)|{_SPACE}\pL{{1,7}}(?:/\pL{{1,3}}|[²³.])?"
@@ -56,6 +56,7 @@ def _split(values: Any) -> tuple[Any, NDArray[np.float64], Any]:
 
     digits, marks = joined("digits"), joined("opening", "sign", "closing", "end")
     units = pc.utf8_trim_whitespace(joined("before", "after"))
+    units = pc.replace_substring_regex(units, r"^(\pL{3,})s$", r"\1")  # 1 day and 2 days
     # Accountants write (3.50) and 3.50- for a loss, but (3) and 3- may be anything.
     is_amount = np.asarray(pc.match_substring_regex(values, r"[.,%\p{Sc}]"))
     is_signed_first = is_among(joined("opening", "sign"), "-", "−") & is_among(marks, "-", "−")

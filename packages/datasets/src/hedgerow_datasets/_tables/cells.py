@@ -75,7 +75,7 @@ class Texts(NamedTuple):
         return tally(pieces(self.codes), len(self.values))
 
     def sample(self, weights: NDArray[Any] | None = None) -> Any:
-        """Evenly spaced values, each as often as its weight says. Of sorted values, any order of rows gives the same."""
+        """Evenly spaced values, as often as their weights say. If they are sorted, row order does not matter."""
         ends = np.arange(1, len(self.values) + 1) if weights is None else np.cumsum(weights)
         total = int(ends[-1]) if len(ends) else 0
         places = np.linspace(0, total, min(total, _SAMPLE_SIZE), endpoint=False)

@@ -16,6 +16,7 @@ from hedgerow import HedgerowError, chunks
 from .._long_arrays import collect
 from .._packed_texts import objects
 from .cells import Texts
+from .raw import listing
 from .reading import MOST, Request, Values
 from .spellings import Choice, choose
 
@@ -71,17 +72,31 @@ def _choice(request: Request, texts: Texts) -> Choice:
         plain = pc.replace_substring_regex(plain, old, new)
     texts = Texts(texts.codes, plain)
     dates = parse_dates(pc.if_else(texts.matching(r"\d{4}\D\d\d?\D\d.*"), plain, ""), ISO)
-    commonest, dates = _fill(texts, dates, _PLAIN)
-    orders = [(formats, *_fill(texts, dates, formats)) for formats in (_DAY_FIRST, _MONTH_FIRST)]
-    if not any(format for _, format, _ in orders):
-        return Choice(commonest or ISO, dates)
-    readings = {format or formats[0]: dates for formats, format, dates in orders}
-    in_known_order = next((format or formats[0] for formats, format, _ in orders if known in formats), None)
-    return choose(request, texts, readings, "--date-format", in_known_order, bool(given))
+    used = Counter({ISO: int(np.count_nonzero(~np.isnat(dates)))})
+    dates, spelled_out = _fill(texts, dates, _PLAIN)
+    used += spelled_out
+    readings, formats_of, in_known_order = {}, {}, None
+    for formats in (_DAY_FIRST, _MONTH_FIRST):
+        reading, filled = _fill(texts, dates, formats)
+        name = _commonest(filled, formats[0])
+        readings[name], formats_of[name] = reading, filled
+        in_known_order = name if known in formats else in_known_order
+    choice = Choice(_commonest(used, ISO), dates)
+    if any(formats_of.values()):
+        choice = choose(request, texts, readings, "--date-format", in_known_order, bool(given))
+        used += formats_of[choice.spelling]
+    if len(used) > 1:
+        note = f"Column {request.name!r} mixes the date formats {listing(sorted(used), 5)}, and each is read."
+        return choice._replace(notes=(*choice.notes, note))
+    return choice
 
 
-def _fill(texts: Texts, dates: NDArray[Any], formats: Iterable[str]) -> tuple[str | None, NDArray[Any]]:
-    """The dates with the gaps that some formats fill, and the format that fills most."""
+def _commonest(formats: Counter[str], otherwise: str) -> str:
+    return max(formats, key=formats.__getitem__, default=otherwise)
+
+
+def _fill(texts: Texts, dates: NDArray[Any], formats: Iterable[str]) -> tuple[NDArray[Any], Counter[str]]:
+    """The dates with the gaps that some formats fill, and how many each of them fills."""
     dates, gaps, filled = dates.copy(), np.flatnonzero(np.isnat(dates)), Counter[str]()
     # Values have few shapes, so each format is tried only on those that it could read.
     shapes = pc.replace_substring_regex(texts.values.take(gaps), r"\d", "0")
@@ -93,7 +108,7 @@ def _fill(texts: Texts, dates: NDArray[Any], formats: Iterable[str]) -> tuple[st
             chosen = gaps[fits[np.asarray(shapes.indices)]]
             dates[chosen] = parse_dates(texts.values.take(chosen), format)
             filled[format] = int(np.count_nonzero(~np.isnat(dates[chosen])))
-    return max(+filled, key=filled.__getitem__, default=None), dates
+    return dates, +filled
 
 
 def _shape(part: str) -> str:

@@ -1,5 +1,6 @@
 """A hypergraph as one flat table."""
 
+import json
 import logging
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,7 +9,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hedgerow import LEVELS, SIDES, SPLITS, Categorical, Column, IncidenceStore, Indices, Level, Table
+from hedgerow import (
+    LEVELS,
+    SIDES,
+    SPLITS,
+    Categorical,
+    Column,
+    IncidenceStore,
+    Indices,
+    Level,
+    Table,
+    is_blank,
+    kind_of,
+)
 
 from .cells import pick
 
@@ -34,6 +47,19 @@ def warn_of_lost_features(store: IncidenceStore, path: Path) -> None:
         log.warning("%s does not hold the %s feature matrix. A .h5 store does.", path.name, " and ".join(levels))
 
 
+def python_values(column: Column) -> list[Any]:
+    """Each cell, with tags as a list, a vector as an array and a blank as None."""
+    if not isinstance(column, Categorical):
+        return [None if blank else value for blank, value in zip(is_blank(column), column, strict=True)]
+    return [json.loads(text) if text and column.kind == "tags" else text for text in column.texts()]
+
+
+def _as_series(column: Column) -> Any:
+    if kind_of(column) in ("tags", "vectors"):
+        return pd.Series(python_values(column), dtype=object)
+    return pd.array(column.texts(), dtype="string") if isinstance(column, Categorical) else column
+
+
 def to_frame(store: IncidenceStore) -> pd.DataFrame:
     """A row per incidence, then one for each empty hyperedge and isolated node, with the other id blank."""
     alone = {side: np.flatnonzero(store.grouping(side).sizes == 0) for side in SIDES}
@@ -48,8 +74,7 @@ def to_frame(store: IncidenceStore) -> pd.DataFrame:
     def add(level: Level, name: str, column: Column) -> None:
         while name in columns:
             name = f"{level}_{name}"
-        values = pick(column, rows[level])
-        columns[name] = pd.array(values.texts(), dtype="string") if isinstance(values, Categorical) else values
+        columns[name] = _as_series(pick(column, rows[level]))
 
     for side in reversed(SIDES):
         for name, texts in store.ids(side).items():

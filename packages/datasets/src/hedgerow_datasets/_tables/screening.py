@@ -27,6 +27,7 @@ from .spelled_labels import spell_labels
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|index|idx|row|no|nr|uuid)[\W_]*$|^unnamed: \d|^column \d|^#$)|[a-z]I[dD]$")
 _KEY_SHARE = 0.9
+_NAME_SHARE, _FEWEST_NAMES = 2 / 3, 20
 _ENOUGH_TO_JUDGE = 100_000
 _TEXTS_TO_JUDGE = 2000
 _LEAK_CORRELATION = 0.99
@@ -106,8 +107,12 @@ def screen(graph: IncidenceStore, level: Level, name: str, column: Column) -> Ve
 
 
 def names_items(graph: IncidenceStore, level: Level, name: str, column: Column) -> bool:
-    """Whether each row, node or hyperedge has a value of its own, though the column is not called an id."""
-    return not _is_named_as_key(name) and _what_it_identifies(graph, level, name, _Profile(column)) is not None
+    """Whether most rows, nodes or hyperedges have a value of their own, though the column is not called an id."""
+    if _is_named_as_key(name):
+        return False
+    profile = _Profile(column)
+    seldom_repeats = profile.distinct >= max(_FEWEST_NAMES, _NAME_SHARE * profile.filled)
+    return seldom_repeats or _what_it_identifies(graph, level, name, profile) is not None
 
 
 def _is_named_as_key(name: str) -> bool:

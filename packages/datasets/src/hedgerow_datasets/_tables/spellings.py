@@ -1,4 +1,4 @@
-"""Choosing between two ways to read a column, such as day first and month first. A doubt is never settled in silence."""
+"""Choosing between two ways to read a column, such as day first and month first, and never in silence."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple

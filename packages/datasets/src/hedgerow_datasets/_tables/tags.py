@@ -53,6 +53,8 @@ def look_like_tags(sample: Any) -> bool:
 
 def _are_bracketed(sample: Any) -> bool:
     texts = [text for text in sample.to_pylist() if _BRACKETED.fullmatch(text) and not _RECORD.match(text)]
+    if any(text.startswith('c("') for text in texts):  # R writes a list of one without its brackets.
+        return True
     if not texts or len(texts) < min(MOST * len(sample), max(len(sample) - 1, 2)):
         return False
     # A title may stand in brackets too, and so may a UUID.

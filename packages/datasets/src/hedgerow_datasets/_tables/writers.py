@@ -91,10 +91,19 @@ def _as_text(column: "pd.Series[Any]") -> pa.Array:
         cells = pa.array(column, from_pandas=True)
     except (pa.ArrowException, OverflowError):  # values of mixed types
         cells = None
+    if cells is not None and cells.type == pa.list_(pa.float32()):
+        cells = _vectors_as_text(cells)
     if cells is None or not (cells.type in (pa.string(), _TEXT) or pa.types.is_integer(cells.type)):
         cells = pa.array(column.astype(str).to_numpy(object), _TEXT, mask=column.isna().to_numpy())
     cells = cells.cast(_TEXT).fill_null("")
     return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+
+
+def _vectors_as_text(vectors: pa.Array) -> pa.Array:
+    """NumPy would round them, and leave out the middle of a long one."""
+    numbers = _floats_as_text(np.asarray(vectors.values))
+    lists = pa.ListArray.from_arrays(vectors.offsets, numbers, mask=vectors.is_null())
+    return _join("[", pc.binary_join(lists, pa.scalar(", ", _TEXT)), "]")
 
 
 def _floats_as_text(numbers: NDArray[np.floating[Any]]) -> pa.Array:
