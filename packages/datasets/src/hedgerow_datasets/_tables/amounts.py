@@ -39,7 +39,10 @@ def read_numbers(request: Request, texts: Texts) -> Values:
     if unit in _PARTS_IN:
         numbers[np.asarray(pc.equal(units, unit))] /= _PARTS_IN[unit]
     numbers[np.isinf(numbers)] = np.nan
-    values = Values(texts.per_row(numbers, np.nan), choice.spelling if has_marks else None, unit or None, choice.notes)
+    notes = choice.notes
+    if (is_loss := (numbers < 0) & ~texts.matching(r"[^\d]*[-−].*")).any():
+        notes = (*notes, f"{request.cell(texts.first(is_loss)[0])} is read as negative, as are all such.")
+    values = Values(texts.per_row(numbers, np.nan), choice.spelling if has_marks else None, unit or None, notes)
     return request.with_odd_texts(values, texts, np.isnan(numbers), f"a number in {unit!r}" if unit else "a number")
 
 
@@ -57,9 +60,9 @@ def _split(values: Any) -> tuple[Any, NDArray[np.float64], Any]:
     digits, marks = joined("digits"), joined("opening", "sign", "closing", "end")
     units = pc.utf8_trim_whitespace(joined("before", "after"))
     units = pc.replace_substring_regex(units, r"^(\pL{3,})s$", r"\1")  # 1 day and 2 days
-    # Accountants write (3.50) and 3.50- for a loss, but (3) and 3- may be anything.
-    is_amount = np.asarray(pc.match_substring_regex(values, r"[.,%\p{Sc}]"))
     is_signed_first = is_among(joined("opening", "sign"), "-", "−") & is_among(marks, "-", "−")
+    # Accountants write (3) or 3- for a loss. Beside a -3, only an amount such as (3.50) is taken for one.
+    is_amount = np.asarray(pc.match_substring_regex(values, r"[.,%\p{Sc}]")) | (not is_signed_first.any())
     is_negative = is_signed_first | (is_amount & is_among(marks, "()", "-"))
     return digits, np.select([is_negative, is_among(marks, "", "+")], [-1.0, 1.0], np.nan), units
 

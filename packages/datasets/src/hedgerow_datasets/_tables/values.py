@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from hedgerow import Categorical, ColumnKind
@@ -64,16 +65,16 @@ def _read_typed(request: Request) -> Values | None:
 
 def _read_as(kind: ColumnKind, request: Request, texts: Texts) -> Values:
     if kind == "numbers":
-        return read_numbers(request, texts)
+        return read_numbers(request, _with_narrow_digits(texts))
     if kind == "dates":
-        return read_dates(request, texts)
+        return read_dates(request, _with_narrow_digits(texts))
     return (read_vectors(request) if kind == "vectors" else None) or read_tags(request, texts)
 
 
 def _apparent_kinds(request: Request, texts: Texts, missing: NDArray[np.bool_]) -> list[ColumnKind]:
     """The kinds that are worth trying, in turn."""
     cells = request.table.columns[request.name]
-    sample = Texts(texts.codes, texts.sample(texts.counts() * ~missing))
+    sample = _with_narrow_digits(Texts(texts.codes, texts.sample(texts.counts() * ~missing)))
 
     def share(chosen: NDArray[np.bool_]) -> float:
         return float(chosen.mean()) if len(chosen) else 0
@@ -92,6 +93,13 @@ def _apparent_kinds(request: Request, texts: Texts, missing: NDArray[np.bool_]) 
         ("tags", look_like_tags(texts.sample(~missing))),
     ]
     return list(dict.fromkeys(kind for kind, is_like in looks if is_like))
+
+
+def _with_narrow_digits(texts: Texts) -> Texts:
+    """East Asian keyboards type digits and their marks at full width."""
+    if not (is_wide := texts.matching(".*[\uff10-\uff19].*")).any():
+        return texts
+    return Texts(texts.codes, pc.if_else(is_wide, pc.utf8_normalize(texts.values, "NFKC"), texts.values))
 
 
 def _are_codes(texts: Texts) -> bool:
