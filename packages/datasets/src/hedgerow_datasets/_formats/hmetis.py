@@ -1,5 +1,6 @@
 """The input files of the hMETIS partitioner."""
 
+from itertools import dropwhile, islice
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,7 @@ class Hmetis(Format):
     suffixes = (".hgr", ".hmetis")
 
     def read(self, source: Path) -> IncidenceStore:
-        lines = {n: line for n, line in enumerate(read_lines(source), 1) if not line.lstrip().startswith("%")}
+        lines = _without_comments(read_lines(source))
         numbers = NumberLines.parse(source, list(lines.values()) or [""], list(lines))
         header = numbers.values[numbers.line == 0].tolist()
         if len(header) not in (2, 3) or min(header) < 0 or header[2:] not in ([], [0], [1], [10], [11]):
@@ -28,6 +29,11 @@ class Hmetis(Format):
         if nodes > len(numbers.values) + MAX_ISOLATED_NODES:
             raise numbers.fault(0, f"over {MAX_ISOLATED_NODES:,} of the {nodes:,} nodes are in no hyperedge")
         expected = hyperedges + (nodes if has_node_weights else 0)
+        if numbers.sizes[1 + expected :].any():  # A blank line is an empty hyperedge only where the count needs it.
+            lines = {number: line for number, line in lines.items() if line.strip()}
+            numbers = NumberLines.parse(source, list(lines.values()), list(lines))
+        else:
+            lines = dict(islice(lines.items(), 1 + expected))
         if len(lines) - 1 != expected:
             raise numbers.fault(0, f"the header calls for {expected:,} more lines, but {len(lines) - 1:,} follow")
 
@@ -50,3 +56,9 @@ class Hmetis(Format):
             hyperedges=numbered("hyperedge", hyperedges, first=1, columns=columns.get("hyperedge", {})),
             metadata={"name": source.stem, "notes": notes},
         )
+
+
+def _without_comments(lines: list[str]) -> dict[int, str]:
+    """The lines from the header on, by their numbers."""
+    kept = ((n, line.partition("%")[0]) for n, line in enumerate(lines, 1) if not line.lstrip().startswith("%"))
+    return dict(dropwhile(lambda pair: not pair[1].strip(), kept))
