@@ -51,7 +51,7 @@ def test_hyperedge_index_both_ways(plain):
 @pytest.mark.parametrize(
     ("source", "options", "message"),
     [
-        (["ab"], {}, "is a str"),
+        ([{"a"}, "ab"], {}, "is a str"),
         ([], {}, "no hyperedges"),
         (np.eye(3), {}, "two rows of whole numbers"),
         (np.array([[0], [-1]]), {}, "from 0 up"),

@@ -29,6 +29,7 @@ from ._data.chunks import tally as tally
 from ._data.clock import Clock as Clock
 from ._data.describe import describe as describe
 from ._data.formats import Format as Format
+from ._data.formats import find_files as find_files
 from ._data.formats import load as load
 from ._data.formats import save as save
 from ._data.hashing import id_hashes as id_hashes

@@ -1,5 +1,6 @@
 """Reading and writing hypergraphs through the registered formats."""
 
+import glob
 import inspect
 import os
 from collections.abc import Callable, Iterable, Mapping
@@ -21,10 +22,14 @@ class Format:
 
     Attributes:
         suffixes: The endings of the file names that `save` hands to this format.
+        reads_files: False for a format of Python objects, which is never given a path.
+        reads_parts: Whether `read` also takes a folder, a wildcard or a list of paths, as the parts of one table.
         verbatim: Set by `save` to have text written exactly, even where a spreadsheet would run it.
     """
 
     suffixes: ClassVar[tuple[str, ...]] = ()
+    reads_files: ClassVar[bool] = True
+    reads_parts: ClassVar[bool] = False
     verbatim: bool = False
 
     def recognises(self, source: Any) -> bool:
@@ -56,10 +61,10 @@ class Format:
 def load(
     source: Any, *, format: str | None = None, like: IncidenceStore | None = None, **options: Any
 ) -> IncidenceStore:
-    """Read a named dataset, a file, a folder or a Python object such as a DataFrame.
+    """Read a named dataset, a file, a folder, several files or a Python object such as a DataFrame.
 
     Args:
-        source: What to read.
+        source: What to read. A wildcard or a list of paths names the parts of one table.
         format: A registered format's name, where the source does not show it.
         like: Read a table with the column roles that this store was read with.
         options: The format's own options, such as the names of a table's columns.
@@ -69,25 +74,32 @@ def load(
         return _call(lambda: source, "A hypergraph that is already loaded", options, like)
     if isinstance(source, str) and source in plugins("datasets") and not _is_readable(Path(source)):
         return _call(find("datasets", source), f"The dataset {source!r}", options, like)
-    if isinstance(source, str | os.PathLike):
-        source = Path(source).expanduser()
-        if not source.exists():
-            nearest = suggest(str(source), plugins("datasets")) if len(source.name.split(".")) == 1 else ""
-            hint = install_hint("datasets") or nearest
-            raise HedgerowError(f"There is no file, folder or dataset called {str(source)!r}. {hint}".strip())
+    if isinstance(source, str | os.PathLike) or _is_list_of_paths(source):
+        source, name = _locate([source] if isinstance(source, str | os.PathLike) else source, format)
     elif format and not find("formats", format)().recognises(source):
         raise HedgerowError(f"The format {format!r} cannot read a {type(source).__name__}.")
-    name = format or _recognise(source)
-    if name is None and isinstance(source, Path) and (source / "run.json").exists():
-        raise HedgerowError(f"{source} is a run, not data. The data that it was trained on is {source / 'data.h5'}.")
-    if name is None:
-        what = source if isinstance(source, Path) else f"a {type(source).__name__}"
-        hint = install_hint("formats") or f"Name it with --format: {', '.join(sorted(plugins('formats')))}."
-        raise HedgerowError(f"Cannot tell the format of {what}. {hint}")
+    elif not (name := format or _recognise(source) or ""):
+        hint = install_hint("formats") or "Give a path, a DataFrame, sets, a SciPy matrix or a hyperedge_index."
+        raise HedgerowError(f"Cannot tell the format of a {type(source).__name__}. {hint}")
     try:
         return _call(find("formats", name)().read, f"The format {name!r}", options, like, source)
     except OSError as error:
         raise HedgerowError(f"Cannot read {error.filename or source}: {error.strerror or error}.") from error
+
+
+def find_files(name: PathLike) -> list[Path]:
+    """The file of that name, or all those in a folder or that a wildcard matches, in the order of their names.
+
+    Hidden files, an office program's locks and marks such as Spark's `_SUCCESS` are passed over.
+    """
+    path = Path(name).expanduser()
+    if path.is_dir():
+        inside = (file for file in path.rglob("*") if not any(map(_is_hidden, file.relative_to(path).parts)))
+        return sorted(file for file in inside if file.is_file())
+    if path.exists():
+        return [path]
+    matches = sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207, as the pattern may be absolute
+    return list(dict.fromkeys(file for match in matches if not _is_hidden(match.name) for file in find_files(match)))
 
 
 def save(
@@ -108,6 +120,41 @@ def save(
     write = writer.write if is_store else writer.write_frame if hasattr(content, "columns") else writer.write_frames
     with atomic_write(path, force=force) as scratch:
         write(cast(Any, content), scratch)
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith((".", "~$")) or (name.startswith("_") and "." not in name and "=" not in name)
+
+
+def _is_list_of_paths(source: Any) -> bool:
+    return isinstance(source, list | tuple) and bool(source) and all(isinstance(x, str | os.PathLike) for x in source)
+
+
+def _locate(names: Iterable[PathLike], format: str | None) -> tuple[Path | list[Path], str]:
+    """One path or several, and the name of their format."""
+    paths = [Path(name).expanduser() for name in names]
+    for path in paths:
+        if not path.exists() and not find_files(path):
+            nearest = suggest(str(path), plugins("datasets")) if "." not in path.name else ""
+            hint = install_hint("datasets") or nearest
+            raise HedgerowError(f"There is no file, folder or dataset called {str(path)!r}. {hint}".strip())
+    first = paths[0]
+    name = format or (_recognise(first) if first.exists() else None)
+    if name is None and (first / "run.json").exists():
+        raise HedgerowError(f"{first} is a run, not data. The data that it was trained on is {first / 'data.h5'}.")
+    if name is None:
+        found = filter(None, map(_recognise, find_files(first)))
+        name = next((kind for kind in found if find("formats", kind)().reads_parts or not first.exists()), None)
+    if name is None or not find("formats", name)().reads_files:
+        problem = f"The format {name!r} is for Python objects, not" if name else "Cannot tell the format of"
+        offered = sorted(kind for kind, entry in plugins("formats").items() if entry.factory().reads_files)
+        hint = install_hint("formats") or f"Name it with --format: {', '.join(offered)}."
+        raise HedgerowError(f"{problem} {first}. {hint}")
+    if not find("formats", name)().reads_parts:
+        paths = [file for path in paths for file in ([path] if path.exists() else find_files(path))]
+        if len(paths) > 1:
+            raise HedgerowError(f"The format {name!r} reads one file or folder, not {len(paths):,}. Give only one.")
+    return paths[0] if len(paths) == 1 else paths, name
 
 
 def _recognise(source: Any) -> str | None:

@@ -29,6 +29,8 @@ class Arrays:
 
 
 class _Numbered(Format):
+    reads_files = False
+
     def read(
         self,
         source: Any,

@@ -21,6 +21,8 @@ _GROUPS = (set, frozenset, list, tuple, range, np.ndarray)
 class Sets(Format):
     """A list of hyperedges, each a set or list of node ids, or a dict of them by hyperedge id."""
 
+    reads_files = False
+
     def recognises(self, source: Any) -> bool:
         return isinstance(source, list | tuple | Mapping)
 
