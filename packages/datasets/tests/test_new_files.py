@@ -41,6 +41,16 @@ def test_any_utf8_is_read_as_utf8(write):
     check()
 
 
+@pytest.mark.parametrize("start", ["\u200b", "\u00ad", "\u202a", "\x1b"])
+def test_utf8_may_start_with_an_invisible_character(write, start):
+    assert nodes(hedgerow.load(write("t.csv", f"{start}\n{ACCENTS}"), encoding="cp1252")) == ["José", "Zoë"]
+
+
+def test_a_long_utf16_file_is_known_by_its_mark(write):
+    text = ACCENTS + f"e,{'a' * 100}\n" * 6000
+    assert nodes(hedgerow.load(write("t.csv", text.encode("utf-16")), encoding="cp1252"))[:2] == ["José", "Zoë"]
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 def test_the_first_accent_may_come_late(write, encoding):
     text = "hyperedge,node\n" + f"e,{'a' * 100}\n" * 40_000 + "e,José\n"

@@ -86,7 +86,7 @@ def test_side_tables_join_by_id(plain):
     ("options", "message"),
     [
         ({"nodes": pd.DataFrame({"node": ["A1", "B1"], "y": [0, 1]}), "node_label": "y"}, "No node .* 'A1'.* 'a'"),
-        ({"nodes": pd.DataFrame({"node": ["a", "b", "a"]})}, "row 3: node 'a' already has row 1"),
+        ({"nodes": pd.DataFrame({"node": ["a", "b", "a"], "x": [1, 2, 3]})}, "row 3: node 'a' already has row 1"),
         ({"nodes": pd.DataFrame({"node": ["a", None], "x": [1, 2]})}, "row 2: the node has no id"),
         ({"nodes": pd.DataFrame({"id": ["a"]})}, "no column 'node'"),
         ({"nodes": "missing.csv"}, "missing.csv"),
@@ -132,7 +132,7 @@ def test_members_in_one_cell(plain, cells, separator):
     assert list(graph.table("hyperedge").columns) == ["size"]
 
 
-@pytest.mark.parametrize("cell", ["a;b", "Doe, J; Roe, A", "a b"])
+@pytest.mark.parametrize("cell", ["a|b", "Doe, J; Roe, A", "a b"])
 def test_the_member_separator_is_not_guessed(cell):
     with pytest.raises(HedgerowError, match="--member-separator"):
         hedgerow.load(pd.DataFrame({"items": [cell]}), members="items")

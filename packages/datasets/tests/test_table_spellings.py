@@ -53,6 +53,10 @@ SAME = {
     "thousands spaces": EUROPEAN.replace("1200", "1\u00a0200"),
     "thousands commas": CLEAN.replace("1200.5", '"1,200.5"'),
     "byte-order mark": "\ufeff" + CLEAN,
+    **{name: ("\ufeff" + CLEAN).encode(name) for name in ("utf-16-le", "utf-16-be", "utf-32-le")},
+    "joined files": "\ufeff" + CLEAN.replace("T2,007", "\ufeff" + CLEAN.splitlines()[0] + "\nT2,007"),
+    "comma after the header": CLEAN.replace("\n", ",\n", 1),
+    "comma after each row": CLEAN.replace("\n", ",\n").replace(",\n", "\n", 1),
     "crlf": CLEAN.replace("\n", "\r\n"),
     "mixed line ends": CLEAN.replace("\n", "\r\n", 3),
     "title": "Tickets, by account\n\n" + CLEAN,
@@ -103,15 +107,14 @@ def test_workbook(plain, expected, tmp_path):
         sheet.append([*keys, float(hours) if hours else None, datetime.date.fromisoformat(opened), team])
     workbook.save(path := tmp_path / "t.xlsx")
     assert plain(hedgerow.load(path, sheet="Roles", **ROLES)) == expected
-    with pytest.raises(HedgerowError, match="--sheet"):
-        hedgerow.load(path, **ROLES)
+    assert plain(hedgerow.load(path, **ROLES)) == expected
 
 
 @pytest.mark.parametrize(
     ("content", "message", "options"),
     [
         (CLEAN.encode("cp1252"), "line 2.*--encoding", {"encoding": "cp1252"}),
-        (CLEAN.encode("utf-16"), "--encoding utf-16", {"encoding": "utf-16"}),
+        (CLEAN.encode("utf-16-le"), "--encoding", {"encoding": "utf-16-le"}),
         (CLEAN.replace(",", "~"), "--delimiter", {"delimiter": "~"}),
         (
             dated(r"\3\2\1").replace("15012024", "15Jan2024").replace("022024", "Feb2024").replace("032024", "Mar2024"),

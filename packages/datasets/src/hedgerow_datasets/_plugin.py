@@ -33,6 +33,8 @@ def hedgerow_formats() -> Mapping[str, type[Format]]:
         "parquet": table.Parquet,
         "xlsx": table.Xlsx,
         "table": table.AnyTable,
+        "baskets": table.Baskets,
+        "gmt": table.Gmt,
         # Before HIF, which takes every other .json file.
         "xgi": xgi.Xgi,
         "hif": hif.Hif,

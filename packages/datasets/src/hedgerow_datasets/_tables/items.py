@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import attrs
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,7 +16,7 @@ from hedgerow import HedgerowError, Indices, Side, tally
 from .._long_arrays import pieces
 from .cells import Texts
 from .distinct import encode
-from .raw import RawTable, listing, quoted
+from .raw import ROW_NAMES, RawTable, listing, quoted
 from .streams import Cells
 
 
@@ -41,11 +42,11 @@ class Items(NamedTuple):
         listed = len(item) - memberships.count
         items = cls(side, dict(zip(keys, ids, strict=True)), len(ids[0]), item[listed:], listed)
         if own is not None:
-            items._check_one_row_each(own, item[: own.count])
+            _check_one_row_each(own, side, ids, item[: own.count])
         return items
 
     def name(self, item: int | np.integer) -> str:
-        return ", ".join(texts[int(item)].as_py() for texts in self.ids.values())
+        return _name(self.ids.values(), item)
 
     def own_rows(self) -> Indices:
         """Each item's row in its own table, or -1."""
@@ -81,17 +82,41 @@ class Items(NamedTuple):
         noun = f"{self.side}s" if len(items) > 1 else self.side
         return f"{len(items):,} {noun} ({listing([self.name(item) for item in items[:3]])})"
 
-    def _check_one_row_each(self, own: RawTable, item: Indices) -> None:
-        is_wrong = item != np.arange(own.count)
-        if not is_wrong.any():
-            return
-        row = is_wrong.argmax()
-        if item[row] < 0:
-            raise HedgerowError(f"{own.at(row)}: the {self.side} has no id. Fill it in, or remove the row.")
+
+def without_copies(table: RawTable, side: Side, keys: Sequence[str]) -> RawTable:
+    """A table that should have a row for each item, without the rows that only repeat an earlier one."""
+    key_columns = key_cells(table, side, keys)
+    item, ids = number_keys([key_columns])
+    if len(ids[0]) == np.count_nonzero(item >= 0):
+        return table
+    is_shared = (item >= 0) & (np.bincount(item + 1)[item + 1] > 1)
+    compared = [cells.filter(is_shared) for name, cells in table.columns.items() if name != ROW_NAMES]
+    content, _ = number_keys([[pa.array(item[is_shared]), *compared]])
+    is_copy = is_shared.copy()
+    is_copy[np.flatnonzero(is_shared)[np.unique(content, return_index=True)[1]]] = False
+    merged = table.filter(~is_copy)
+    _check_one_row_each(merged, side, ids, item[~is_copy])
+    note = f"Merged rows identical to an earlier one: {is_copy.sum():,}, first at {table.at(is_copy.argmax())}."
+    return attrs.evolve(merged, notes=(*table.notes, note))
+
+
+def _check_one_row_each(own: RawTable, side: Side, ids: Sequence[Any], item: Indices) -> None:
+    is_wrong = item != np.arange(own.count)
+    if not is_wrong.any():
+        return
+    row = is_wrong.argmax()
+    if item[row] < 0:
         raise HedgerowError(
-            f"{own.at(row)}: {self.side} {quoted(self.name(item[row]))} already has {own.place(int(item[row]))}. "
-            f"Keep one row for each {self.side}."
+            f"{own.at(row)}: the {side} has no id. Fill it in, remove the row, or use another --{side}."
         )
+    raise HedgerowError(
+        f"{own.at(row)}: {side} {quoted(_name(ids, item[row]))} already has {own.place(int(item[row]))}, "
+        f"which differs. Keep one row for each {side}."
+    )
+
+
+def _name(ids: Iterable[Any], item: int | np.integer) -> str:
+    return ", ".join(texts[int(item)].as_py() for texts in ids)
 
 
 def key_cells(table: RawTable, side: Side, keys: Sequence[str]) -> list[Cells]:

@@ -13,8 +13,9 @@ import pyarrow.compute as pc
 from hedgerow import HedgerowError
 
 from .cells import as_text
+from .items import without_copies
 from .options import Options
-from .raw import RawTable, blanks, quoted
+from .raw import RawTable, blanks, is_text, quoted
 from .streams import Cells, spool
 
 # Joins the two tables where hyperedges have no ids. No header has this name, since headers are stripped.
@@ -28,6 +29,8 @@ def unpack_members(table: RawTable, options: Options, scratch: ExitStack) -> tup
     if len(options.node) > 1:
         raise HedgerowError("With --members, a node's id is one piece of text. Give --node once, or not at all.")
     column = table.require(str(options.members), "--members")
+    if options.hyperedge and not options.hyperedges:
+        table = without_copies(table, "hyperedge", options.hyperedge)
     rest = {name: cells for name, cells in table.columns.items() if name != column}
     keys = {name: table.columns[table.require(name, "--hyperedge")] for name in options.hyperedge}
     dtypes = {name: dtype for name in keys if (dtype := table.dtypes.get(table.require(name, "--hyperedge")))}
@@ -38,6 +41,10 @@ def unpack_members(table: RawTable, options: Options, scratch: ExitStack) -> tup
         rest |= keys
         dtypes |= {ROW_KEY: "int64"} if table.dtypes else {}
     sizes = np.zeros(table.count, np.int32)
+    if not options.member_separator and _has_only_semicolons(table.columns[column]):
+        options = attrs.evolve(options, member_separator=";")
+        table = attrs.evolve(table, notes=(*table.notes, f"The members in {column!r} are split at semicolons."))
+    table = _without_final_stops(table, column, options.member_separator or ",")
 
     def batches() -> Iterator[list[Any]]:
         for rows, lists in _as_lists(table, column, options).with_rows():
@@ -55,13 +62,33 @@ def unpack_members(table: RawTable, options: Options, scratch: ExitStack) -> tup
     return RawTable(table.source, columns, members.count, place, dtypes=dtypes), attrs.evolve(table, columns=rest)
 
 
+def _has_only_semicolons(cells: Cells) -> bool:
+    return is_text(cells) and cells.contains(";") and not cells.contains(r"[,|\t\n]|^\s*[\[{(]['\"]")
+
+
+def _without_final_stops(table: RawTable, column: str, separator: str) -> RawTable:
+    """PubMed ends each list of authors with a full stop, which would make another node of whoever comes last."""
+    cells, escaped = table.columns[column], _escaped(separator)
+    if not is_text(cells) or cells.contains(r"[^.\s]\s*$") or not cells.contains(rf"[^.\s]\s*{escaped}"):
+        return table
+    if cells.contains(rf"\.\s*{escaped}"):  # The stop belongs to names, as in 'Lee K.'.
+        return table
+    cells = cells.map(lambda piece: pc.replace_substring_regex(piece, r"\.\s*$", ""))
+    note = f"Each list in {column!r} ends with a full stop, which is not taken as part of its last member."
+    return attrs.evolve(table, columns={**table.columns, column: cells}, notes=(*table.notes, note))
+
+
+def _escaped(text: str) -> str:
+    return "".join(f"\\x{{{ord(character):x}}}" for character in text)
+
+
 def _as_lists(table: RawTable, column: str, options: Options) -> Cells:
     cells = table.columns[column]
     if pa.types.is_nested(cells.type) and hasattr(cells.type, "value_type"):
         return cells
     cells = cells.map(as_text).map(pc.utf8_trim_whitespace)
     separator = options.member_separator or ","
-    escaped = "".join(f"\\x{{{ord(character):x}}}" for character in separator)
+    escaped = _escaped(separator)
     if not options.member_separator:
         if _all_bracketed(cells):
             return _literal_lists(table, cells)

@@ -19,6 +19,7 @@ REMEMBERED: Mapping[str, Any] = {
     **dict.fromkeys((*FILE_OPTIONS, "decimal", "date_format", "split_column"), str),
     "skip_rows": int,
     "sheet": str | int,
+    "unlabelled": [str],
 }
 
 
@@ -27,8 +28,8 @@ def flag(option: str) -> str:
     return "--" + option.replace("_", "-")
 
 
-def _names(names: str | int | Iterable[str | int]) -> tuple[str, ...]:
-    return (str(names),) if isinstance(names, str | int) else tuple(map(str, names))
+def _names(names: str | float | Iterable[str | float]) -> tuple[str, ...]:
+    return (str(names),) if isinstance(names, str | int | float) else tuple(map(str, names))
 
 
 def _name(name: str | int | None) -> str | None:
@@ -129,6 +130,12 @@ class Options:
             return self.node or (self.members or "node",)
         return self.hyperedge or ("hyperedge",)
 
+    def main_keys(self) -> tuple[str, ...]:
+        """The columns that the main table's header must name."""
+        if self.members:
+            return (*self.hyperedge, self.members)
+        return (*self.keys("hyperedge"), *self.keys("node"))
+
     def side_tables(self, side: Side) -> tuple[Any, ...]:
         return self.nodes if side == "node" else self.hyperedges
 
@@ -140,4 +147,5 @@ class Options:
         return None if option in self.inherited else getattr(self, option)
 
     def to_remember(self) -> dict[str, Any]:
-        return {option: value for option in REMEMBERED if (value := getattr(self, option)) is not None}
+        values = {option: getattr(self, option) for option in REMEMBERED} | {"unlabelled": [*self.unlabelled] or None}
+        return {option: value for option, value in values.items() if value is not None}

@@ -21,6 +21,7 @@ from .streams import Cells
 
 MAX_COLUMNS = 20_000
 MAX_TITLE_LINES = 100
+ROW_NAMES = "column 1"  # The first column, where it has no heading: pandas' index, or R's row names.
 
 
 def fold(name: str) -> str:
@@ -28,11 +29,13 @@ def fold(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
-def header_row(rows: Sequence[Iterable[str]], keys: Iterable[str]) -> int:
+def keys_named(row: Iterable[str], keys: Iterable[str]) -> int:
+    return len(set(map(fold, row)) & set(map(fold, keys)))
+
+
+def header_row(rows: Sequence[Sequence[str]], keys: Sequence[str]) -> int:
     """The header is the first row to name the most key columns. Whatever stands above it is a title."""
-    wanted = set(map(fold, keys))
-    cells = [{fold(cell) for cell in row} - {""} for row in rows]
-    return max(range(len(rows)), key=lambda row: (len(cells[row] & wanted), bool(cells[row])), default=0)
+    return max(range(len(rows)), key=lambda row: (keys_named(rows[row], keys), any(map(fold, rows[row]))), default=0)
 
 
 def check_width(source: object, columns: int) -> None:
@@ -52,6 +55,17 @@ def blanks(cells: Any) -> NDArray[np.bool_]:
     if not is_text(cells):
         return np.asarray(cells.is_null(), bool)
     return np.asarray(pc.or_(pc.utf8_is_space(cells), pc.equal(pc.binary_length(cells), 0)).fill_null(True), bool)
+
+
+def _repeats_header(headings: Sequence[tuple[str, Cells]], count: int) -> NDArray[np.bool_]:
+    """Files that were joined end to end keep their headers. In a lone column, its name may be an id."""
+    repeats = np.full(count, len(headings) > 1 and all(is_text(cells) for _, cells in headings))
+    for heading, cells in headings:
+        if not repeats.any():
+            break
+        for rows, piece in cells.with_rows():
+            repeats[rows] &= np.asarray(pc.equal(pc.utf8_trim_whitespace(piece), heading).fill_null(False))
+    return repeats
 
 
 def _as_cells(columns: Mapping[str, Any]) -> Mapping[str, Cells]:
@@ -94,10 +108,11 @@ class RawTable:
 
     @classmethod
     def of(cls, source: str, header: Sequence[str | None], columns: Sequence[Any], **fields: Any) -> RawTable:
-        """A table without its empty rows, with a name for each column that holds anything."""
+        """A table without its empty rows and repeated headers, with a name for each column that holds anything."""
         check_width(source, len(header))
         seen: Counter[str] = Counter()
         named, columns = {}, list(map(Cells.of, columns))
+        headings = [(heading.strip(), cells) for heading, cells in zip(header, columns, strict=True) if heading]
         for number, (heading, cells) in enumerate(zip(header, columns, strict=True), 1):
             name = (heading or "").strip()
             if name or not all(blanks(piece).all() for piece in cells):
@@ -113,7 +128,11 @@ class RawTable:
             for rows, piece in cells.with_rows():
                 if not filled[rows].all():
                     filled[rows] |= ~blanks(piece)
-        return table.filter(filled)
+        is_header = _repeats_header(headings, table.count)
+        if is_header.any():
+            note = f"Skipped rows that repeat the header: {is_header.sum():,}, first at {table.at(is_header.argmax())}."
+            table = attrs.evolve(table, warnings=(*table.warnings, note))
+        return table.filter(filled & ~is_header)
 
     def filter(self, kept: NDArray[np.bool_]) -> RawTable:
         if kept.all():

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from hedgerow import HedgerowError, Indices, Side
 
 from .cells import Texts, as_text, without_empty_fraction
-from .items import Items, key_cells, number_keys, rows_of_items
+from .items import Items, key_cells, number_keys, rows_of_items, without_copies
 from .options import Options
 from .raw import RawTable, quoted
 from .respelling import respelled
@@ -36,6 +36,7 @@ class SideTables(NamedTuple):
             return cls(Items.of(side, keys, memberships, None))
         matched = []
         for table in tables:
+            table = without_copies(table, side, keys)
             items = Items.of(side, keys, memberships, table)
             if not table.free_form:
                 if spelled := _respelled(table, items):

@@ -19,6 +19,7 @@ from .._long_arrays import PURPOSE, collect
 
 BATCH_BYTES = 2**25
 LARGEST_IN_MEMORY = 2**27
+USUAL_PACKING = 5  # How many times larger than a packed file its cells are.
 
 
 @attrs.frozen(eq=False)
@@ -83,10 +84,7 @@ def rows_per_batch(row_bytes: float) -> int:
 
 def spool(batches: Iterable[Sequence[Any]], types: Sequence[Any], size: int, scratch: ExitStack) -> list[Cells]:
     """The columns of some batches of about `size` bytes in all. Large ones lie on disk until `scratch` is closed."""
-    file = None
-    if size > LARGEST_IN_MEMORY:
-        folder = scratch.enter_context(scratch_folder(size, PURPOSE))
-        file = scratch.enter_context((folder / "cells").open("w+b"))
+    file = _file(size, scratch)
     kept: list[list[Any]] = [[] for _ in types]
     count = 0
     for batch in batches:
@@ -97,6 +95,24 @@ def spool(batches: Iterable[Sequence[Any]], types: Sequence[Any], size: int, scr
         Cells(type, count, column.copy if file is None else functools.partial(_read, file, column))
         for type, column in zip(types, kept, strict=True)
     ]
+
+
+def shelf(size: int, scratch: ExitStack) -> Callable[[Cells], Cells]:
+    """The same for columns that come one after another: a function that keeps one until `scratch` is closed."""
+    file = _file(size, scratch)
+
+    def keep(cells: Cells) -> Cells:
+        pieces = [piece if file is None else _write(file, piece) for piece in cells]
+        return Cells(cells.type, cells.count, pieces.copy if file is None else functools.partial(_read, file, pieces))
+
+    return keep
+
+
+def _file(size: int, scratch: ExitStack) -> Any:
+    if size <= LARGEST_IN_MEMORY:
+        return None
+    folder = scratch.enter_context(scratch_folder(size, PURPOSE))
+    return scratch.enter_context((folder / "cells").open("w+b"))
 
 
 def _write(file: Any, piece: Any) -> range:

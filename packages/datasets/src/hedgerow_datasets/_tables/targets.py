@@ -1,10 +1,13 @@
 """Labels and the given split, taken from whichever table holds them to the level that they describe."""
 
+import shlex
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import attrs
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from hedgerow import LEVELS, Categorical, HedgerowError, Indices, Level, Side, chunks
@@ -20,7 +23,9 @@ _SPLIT_NAMES = {
     **dict.fromkeys(("train", "training"), 0),
     **dict.fromkeys(("valid", "validation", "val", "dev"), 1),
     **dict.fromkeys(("test", "testing"), 2),
+    "na": -1,  # as R writes a blank
 }
+_STAND_INS = r"(?i)^(none|na|n/a|#n/a|<na>|nan|null|\\N|\?|-|-1)$"
 
 
 @attrs.define
@@ -84,7 +89,12 @@ class Targets:
 
     def _labels(self, level: Level, at: Level, column: str) -> Categorical:
         table = self.tables[at] if at == level else self.memberships
-        labels = Texts.of(table.columns[column]).tidy().map(without_empty_fraction).categorical()
+        texts = _as_labels(table.columns[column])
+        blank = _as_labels(pa.array(self.options.unlabelled, pa.string())).values
+        is_blank = np.asarray(pc.is_in(texts.values, blank), bool)
+        if is_blank.any():
+            self.notes.append(f"Counted as unlabelled in {column!r}: {listing(texts.values.filter(is_blank), 8)}.")
+        labels = texts.without(is_blank).categorical()
         if level == "incidence":
             return labels
         items = self.items[level]
@@ -105,11 +115,15 @@ class Targets:
         return look_up(parts, graph.index(side), -1) if level == "incidence" else parts
 
 
+def _as_labels(cells: Any) -> Texts:
+    return Texts.of(cells).tidy().map(without_empty_fraction)
+
+
 def _parts(table: RawTable, column: str) -> NDArray[np.int8]:
     texts = Texts.of(table.columns[column]).tidy()
-    parts = np.array([_SPLIT_NAMES.get(value.lower(), -1) for value in texts.values.to_pylist()], np.int8)
-    if (parts < 0).any():
-        row, value = texts.first(parts < 0)
+    parts = np.array([_SPLIT_NAMES.get(value.lower(), -2) for value in texts.values.to_pylist()], np.int8)
+    if (parts < -1).any():
+        row, value = texts.first(parts < -1)
         raise HedgerowError(
             f"{table.at(row)}: {quoted(value)} in the --split-column {column!r} is not train, valid, test or blank. "
             f"Correct it or, to split by other values, train with --split column:{column}."
@@ -143,5 +157,11 @@ def _label_notes(level: Level, name: str, labels: Categorical) -> Iterator[str]:
         f"The {level} labels are {name!r}: {labelled:,} of {len(labels):,} labelled, "
         f"with the values {listing(classes, 8) or 'all blank'}."
     )
+    stand_ins = classes.filter(pc.match_substring_regex(classes, _STAND_INS)).to_pylist()
+    if pc.sum(pc.match_substring_regex(classes, r"^-\d")).as_py() != 1:  # Among other negative numbers, -1 is one.
+        stand_ins = [text for text in stand_ins if text != "-1"]
+    if stand_ins:
+        flags = " ".join(f"--unlabelled {shlex.quote(text)}" for text in stand_ins)
+        yield f"Only a blank is unlabelled. To count {listing(stand_ins, 8)} as blank too, pass {flags}."
     if alike := lookalikes(classes):
         yield f"The labels {listing(alike)} look alike, but are different classes. Correct one if it is a slip."
