@@ -14,6 +14,14 @@ def test_option_is_passed_on_as_typed(cli, loads):
     assert loads == [{"code": "007", "filter": "A=b"}]
 
 
+def test_no_file_of_several_is_dropped_in_silence(cli):
+    for name in ("a.toy", "b.toy"):
+        Path(name).write_text("")
+    result = cli("import", "a.toy", "b.toy", "--out", "c.toy")
+    assert result.code == 2
+    assert "reads one file or folder, not 2" in result.err
+
+
 def test_info_as_json(cli):
     facts = json.loads(cli("info", "toy", "--json").out)
     assert (facts["nodes"], facts["hyperedges"], facts["incidences"]) == (3, 2, 4)

@@ -11,7 +11,7 @@ import typer
 
 import hedgerow
 
-from ._options import AsJson, Data, Force, Keywords, Verbatim, reads_data
+from ._options import AsJson, Data, Force, Keywords, Verbatim, as_source, reads_data
 from ._terminal import in_words, print_json, print_rows, say
 
 commands = typer.Typer()
@@ -35,16 +35,16 @@ def convert(data: Data, out: _Out, force: Force = False, verbatim: Verbatim = Fa
 @reads_data
 def info(data: Data, as_json: AsJson = False, *, data_options: Keywords) -> None:
     """Show counts, distributions, labels and splits."""
-    facts = hedgerow.describe(data, **data_options)
+    facts = hedgerow.describe(as_source(data), **data_options)
     if as_json:
         print_json(facts)
     else:
         print_rows(_rows(facts))
 
 
-def load_with_notes(data: str, data_options: Keywords) -> hedgerow.IncidenceStore:
+def load_with_notes(data: list[str], data_options: Keywords) -> hedgerow.IncidenceStore:
     """Load data, and tell the user how it was read."""
-    store = hedgerow.load(data, **data_options)
+    store = hedgerow.load(as_source(data), **data_options)
     for note in store.metadata.get("notes", ()):
         say(note)
     return store

@@ -93,7 +93,7 @@ def tune(
     if found.scores:
         print_lines([f"best trial: valid {found.scores.in_words(found.metric)}"])
     options = ", with the same data options" if any(value is not None for value in data_options.values()) else ""
-    say(f"Train it{options}: hedgerow train {quote(data)} --config {quote(str(found.config))}")
+    say(f"Train it{options}: hedgerow train {' '.join(map(quote, data))} --config {quote(str(found.config))}")
 
 
 @commands.command()

@@ -11,8 +11,8 @@ from typer.core import TyperGroup
 
 import hedgerow
 
-DATA_HELP = "A dataset's name, a store, or any readable file or folder."
-Data = Annotated[str, typer.Argument(metavar="DATA", help=DATA_HELP)]
+DATA_HELP = "A dataset's name, a store, or any readable file or folder. Several files are read as one table."
+Data = Annotated[list[str], typer.Argument(metavar="DATA", help=DATA_HELP)]
 RunPath = Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace what is already at --out.")]
 Device = Annotated[str | None, typer.Option(metavar="NAME", help="cpu, cuda, cuda:1 and so on. By default, the best.")]
@@ -48,8 +48,8 @@ _DATA_OPTIONS: _OptionTable = {
     "members": (str, "COLUMN", "The members, in a table with one row per hyperedge."),
     "member_separator": (str, "TEXT", "What stands between the members in that column."),
     "label": (str, "COLUMN", "The label of each membership. A blank means unlabelled."),
-    "nodes": (list[str], "FILE", "A table with one row per node. Repeatable."),
-    "hyperedges": (list[str], "FILE", "A table with one row per hyperedge. Repeatable."),
+    "nodes": (list[str], "FILE", "A table with one row per node, or BOOK.xlsx#SHEET. Repeatable."),
+    "hyperedges": (list[str], "FILE", "A table with one row per hyperedge, or BOOK.xlsx#SHEET. Repeatable."),
     "node_label": (str, "COLUMN", "The label in the --nodes table."),
     "hyperedge_label": (str, "COLUMN", "The label in the --hyperedges table."),
     "node_features": (str, "FILE", "An array of node features: .npy, or .npz with ids."),
@@ -61,7 +61,7 @@ _DATA_OPTIONS: _OptionTable = {
     "text": (list[str], "COLUMN", "Read a column as free text. Repeatable."),
     "unlabelled": (list[str], "VALUE", "A label that means that there is none, such as NA. Repeatable."),
     "relation": (list[str], "KEY=TABLE", "More memberships of the same nodes, whose hyperedge is KEY. Repeatable."),
-    "encoding": (str, "NAME", "The text encoding, if it is not UTF-8."),
+    "encoding": (str, "NAME", "The text encoding, if it is not UTF-8 or UTF-16."),
     "delimiter": (str, "CHAR", "What stands between the cells of a text table."),
     "decimal": (str, "CHAR", "The decimal mark."),
     "date_format": (str, "FORMAT", "How dates are written, such as %d/%m/%Y."),
@@ -86,6 +86,11 @@ class RefusingRepeats(TyperGroup):
                         f"{option.opts[0]} is given more than once, and takes one value. Keep one."
                     )
         return name, command, arguments
+
+
+def as_source(data: list[str] | None) -> str | list[str] | None:
+    """The DATA arguments, as `hedgerow.load` takes them."""
+    return data[0] if data and len(data) == 1 else data or None
 
 
 def reads_data(command: _Command) -> _Command:

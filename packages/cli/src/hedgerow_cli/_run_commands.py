@@ -11,7 +11,7 @@ import typer
 
 import hedgerow
 
-from ._options import AsJson, Data, Device, Force, Keywords, RunPath, Verbatim, reads_data
+from ._options import AsJson, Data, Device, Force, Keywords, RunPath, Verbatim, as_source, reads_data
 from ._terminal import print_json, print_lines, printing, say, stdout
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 
-_NewData = Annotated[str | None, typer.Argument(metavar="DATA", help="New data. By default, the run's own.")]
+_NewData = Annotated[list[str] | None, typer.Argument(metavar="DATA", help="New data. By default, the run's own.")]
 _Memory = Annotated[float | None, typer.Option(metavar="N", help="The memory to keep within. 0 is what is free.")]
 _KnownHyperedges = Annotated[
     Literal["extend", "new"] | None,
@@ -49,7 +49,7 @@ def predict(
     if out:
         hedgerow.refuse_to_overwrite(out, force)
     predictions = _open(run, device, memory_gb).predict_in_chunks(
-        data,
+        as_source(data),
         top_k=top_k,
         all_probabilities=all_probabilities,
         unlabelled_only=unlabelled_only,
@@ -72,7 +72,7 @@ def evaluate(
     data_options: Keywords,
 ) -> None:
     """Score a run on other labelled data."""
-    scores = _open(run, device, memory_gb).evaluate(data, known_hyperedges=known_hyperedges, **data_options)
+    scores = _open(run, device, memory_gb).evaluate(as_source(data), known_hyperedges=known_hyperedges, **data_options)
     if as_json:
         print_json(scores | scores.details())
     else:
@@ -100,7 +100,7 @@ def embed(
     if out:
         hedgerow.refuse_to_overwrite(out, force)
     vectors = _open(run, device, memory_gb).embed_in_chunks(
-        data, level=level, known_hyperedges=known_hyperedges, **data_options
+        as_source(data), level=level, known_hyperedges=known_hyperedges, **data_options
     )
     _write(vectors, out, force, verbatim)
 
@@ -109,7 +109,7 @@ def embed(
 @reads_data
 def append(run: RunPath, data: Data, known_hyperedges: _KnownHyperedges = None, *, data_options: Keywords) -> None:
     """Add rows and labels to a run's history, without retraining."""
-    added = _open(run, "cpu").append(data, known_hyperedges=known_hyperedges, **data_options)
+    added = _open(run, "cpu").append(as_source(data), known_hyperedges=known_hyperedges, **data_options)
     say(f"Added to {run}: {', '.join(f'{count:,} {what}' for what, count in added.items())}.")
 
 

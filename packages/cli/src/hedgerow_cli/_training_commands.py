@@ -28,7 +28,7 @@ Devices = Annotated[int | None, typer.Option(metavar="N", min=1, help="Train on 
 @reads_data
 @overrides_settings("model", "preset", "exchanger", "task", "seed", "epochs", "split", "time", "refresh", "batch_size")
 def train(
-    data: Annotated[str | None, typer.Argument(metavar="DATA", help=DATA_HELP)] = None,
+    data: Annotated[list[str] | None, typer.Argument(metavar="DATA", help=DATA_HELP)] = None,
     *,
     overrides: Keywords,
     device: Device = None,
@@ -48,20 +48,20 @@ def train(
     Settings come from the preset, then --config, then --set, then the options that name one.
     """
     if resume:
-        others = data, config, settings, out, *overrides.values(), *data_options.values()
+        others = data or None, config, settings, out, *overrides.values(), *data_options.values()
         if force or any(value is not None for value in others):
             raise hedgerow.HedgerowError(
                 "--resume keeps the run's own data and settings. Give it only --device, --devices or --tensorboard."
             )
         _run_training(partial(hedgerow.resume, resume, device=device, devices=devices), resume, tensorboard)
         return
-    if data is None:
+    if not data:
         raise hedgerow.HedgerowError("Name the DATA to train on, or continue a run with --resume RUN.")
 
     given = assignments("--set", settings)
     overrides |= {"device": device, "devices": devices}
     store = load_with_notes(data, data_options)
-    with nullcontext(out) if out else _fresh_folder(data) as folder:
+    with nullcontext(out) if out else _fresh_folder(data[0]) as folder:
         training = partial(hedgerow.train, store, out=folder, force=force, config=config, settings=given, **overrides)
         _run_training(training, folder, tensorboard)
 
