@@ -38,6 +38,7 @@ from ._data.new_data import Joined as Joined
 from ._data.new_data import NewData as NewData
 from ._data.numbers import number_spelling as number_spelling
 from ._data.past import Timeline as Timeline
+from ._data.relations import Relations as Relations
 from ._data.spellings import Respellings as Respellings
 from ._data.spellings import respellings as respellings
 from ._data.splits import split as split

@@ -16,7 +16,9 @@ from .differences import refuse_to_rewrite, report_join
 from .formats import load
 from .join import join
 from .matching import KnownHyperedges, Rows, match
+from .relations import Relations
 from .store import IncidenceStore
+from .table import Indices, Level
 
 log = logging.getLogger("hedgerow")
 
@@ -27,6 +29,10 @@ class Joined(NamedTuple):
     source: IncidenceStore
     store: IncidenceStore
     rows: Rows
+
+    def main_rows(self, level: Level) -> Indices:
+        """The rows of the items that the data asks about, which those of its other relations are not."""
+        return self.rows[level][Relations(self.source).is_main(level)]
 
 
 @attrs.frozen(eq=False)

@@ -11,7 +11,9 @@ from torch import Tensor, nn
 from .._base.plugins import find
 from .._data.frames import frame_of, typed_labels
 from .._data.new_data import Joined
+from .._data.relations import Relations
 from .._data.splits import Split
+from .._data.store import IncidenceStore
 from .._data.table import NO_SPLIT, SPLITS, TRAIN, Indices, Level, Mask, mask_of
 from .._fitted.fitted import Fitted
 from .._fitted.inputs import Inputs
@@ -21,6 +23,11 @@ from .._tasks.folds import queries_by_fold
 from .._tasks.query import Query, RunData
 
 _PART_NAMES = np.array([*SPLITS, "unlabelled", "unused"], object)
+
+
+def asked(store: IncidenceStore, joined: Joined | None, level: Level) -> Mask:
+    """The items of the joined store, or else of the run's own, that get a row: those of the main table."""
+    return mask_of(store.count(level), joined.main_rows(level)) if joined else Relations(store).is_main(level).copy()
 
 
 def predictions(
@@ -47,7 +54,7 @@ def embeddings(inputs: Inputs, data: RunData, joined: Joined | None, level: Leve
         readout_class: Any = find("readouts", model.default_readout(level))
         readout = readout_class.untrained(schema, model)
     headless = attrs.evolve(fitted, network=Network(model, schema, readout.width, readout, nn.Identity()))
-    wanted = mask_of(store.count(level), joined.rows[level] if joined else slice(None))
+    wanted = asked(store, joined, level)
     shown = np.pad(data.split == TRAIN, (0, store.count(task.level) - len(data.split)))
     if data.clock and joined:  # each row sees earlier labels alone, and the latest tell the most
         shown = task.labels(store).codes >= 0
@@ -64,7 +71,7 @@ def _in_given_order(
     """Rows by the items of the new data, where there is any, and not by those of the joined store."""
     if joined is None:
         return chunks
-    items = np.flatnonzero(wanted[joined.rows[level]])
+    items = np.flatnonzero(wanted[joined.rows[level]] & Relations(joined.source).is_main(level))
     return [(items, rows_of(chunks, joined.rows[level][items]))]
 
 

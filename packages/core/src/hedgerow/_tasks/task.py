@@ -189,7 +189,7 @@ class Task:
         if data.clock and not joined:
             yield from queries_by_part(data, level, wanted, known)
         elif joined:
-            is_given = count_per_unit(store, level, mask_of(len(known), joined.rows[level])) > 0
+            is_given = count_per_unit(store, level, mask_of(len(known), joined.main_rows(level))) > 0
             yield from queries_by_fold(data, store, level, known, level, wanted, is_given[units_of(store, level)[1]])
         elif data.shows_labels:
             yield from queries_by_fold(data, store, level, known, level, wanted & ~known)

@@ -21,6 +21,7 @@ from .members import ROW_KEY, unpack_members
 from .options import KEYED_BY, Options
 from .provenance import with_provenance
 from .raw import RawTable, fold, listing
+from .relations import with_relations, without_types
 from .side_tables import SideTables
 from .sources import open_table
 from .targets import Targets
@@ -91,7 +92,7 @@ def assemble(
     )
     targets = Targets(memberships, tables, items, options)
     graph = targets.added_to(graph)
-    columns = ColumnReader(tables, options)
+    columns = ColumnReader(tables, without_types(options))
     for level, table in tables.items():
         keys = [key for side in KEYED_BY[level] for key in options.keys(side)]
         used = {table.require(key, "a key") for key in keys} | {name for at, name in targets.used if at == level}
@@ -109,7 +110,8 @@ def assemble(
     if options.like is not None:
         metadata["warnings"] = warnings
     graph = attrs.evolve(graph, metadata=metadata)
-    return with_provenance(graph, tables["incidence"], sides, targets.origins, member_lists)
+    graph = with_provenance(graph, tables["incidence"], sides, targets.origins, member_lists)
+    return with_relations(graph, items["node"].ids, options)
 
 
 def _metadata(
