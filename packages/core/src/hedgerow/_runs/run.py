@@ -130,7 +130,7 @@ class Run:
         with explaining_memory_errors():
             joined = self.task.joined(self._data, data, options) if _is_given(data, options) else None
             inputs = self._inputs(joined)
-            wanted = mask_of(inputs.store.count(self.level), joined.rows[self.level] if joined else slice(None))
+            wanted = tables.asked(inputs.store, joined, self.level)
             if unlabelled_only:
                 wanted &= self.task.labels(inputs.store).codes < 0
             shape = {"top_k": top_k, "all_probabilities": all_probabilities}
@@ -139,6 +139,8 @@ class Run:
     def predict_items(self, items: Indices) -> pd.DataFrame:
         """Just some rows of `predict()`, indexed by their row numbers in `data`."""
         wanted = mask_of(len(self.split), items)
+        if (wanted & ~tables.asked(self.data, None, self.level)).any():
+            raise HedgerowError(f"Some of these {self.level}s are a relation's. Ask for the main table's alone.")
         return pd.concat(tables.predictions(self._inputs(), self._data, None, wanted, {})).set_axis(np.unique(items))
 
     def evaluate(self, data: Any, **options: Any) -> Scores:
