@@ -131,7 +131,7 @@ class _Drawing:
     def legend(self, axes: Axes) -> None:
         if self.colours:
             marks = [Line2D([], [], marker="o", linestyle="", color=colour) for colour in self.colours.values()]
-            labels = ["Predicted:", *(self.short[name] for name in self.colours)]
+            labels = ["Predicted:", *(self.short[str(name)] for name in self.colours)]
             handles = [Line2D([], [], linestyle=""), *marks]
             axes.legend(
                 handles, labels, loc="lower center", ncols=min(len(labels), 5), handletextpad=0, borderaxespad=0
