@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from .._base.errors import HedgerowError, suggest
+from .relations import Relations
 from .store import IncidenceStore
 from .table import TEST, TRAIN, VALID, Categorical, Column, Level, as_numbers, is_blank, kind_of
 
@@ -30,7 +31,10 @@ def time_column(store: IncidenceStore, name: str) -> tuple[Level, Column] | None
 
 
 def times_of(store: IncidenceStore, name: str) -> Times:
-    """Each hyperedge's time, in seconds if it is a date. Of several the latest counts. A blank is last of all."""
+    """Each hyperedge's time, in seconds if it is a date. Of several the latest counts. A blank is last of all.
+
+    A relation whose table lacks the column is first of all.
+    """
     level, column = time_column(store, name) or ("hyperedge", np.full(store.count("hyperedge"), np.nan))
     if isinstance(column, Categorical) or column.ndim == 2:
         held = "text" if isinstance(column, Categorical) else "vectors"
@@ -39,7 +43,17 @@ def times_of(store: IncidenceStore, name: str) -> Times:
     if level == "incidence":
         times, of_members = np.full(store.count("hyperedge"), np.nan), times
         np.fmax.at(times, store.index("hyperedge"), of_members)
+    if (relations := Relations(store)).keys:
+        rows = np.flatnonzero(~relations.is_main("incidence"))
+        times = np.where(relations.is_main("hyperedge"), times, -np.inf)
+        with np.errstate(invalid="ignore"):
+            np.maximum.at(times, store.index("hyperedge")[rows], relations.times(name)[rows])
     return np.where(np.isnan(times), np.inf, times)
+
+
+def _main_times(store: IncidenceStore, name: str) -> Times:
+    """Those of the main table's hyperedges that have members."""
+    return times_of(store, name)[Relations(store).is_main("hyperedge") & (store.grouping("hyperedge").sizes > 0)]
 
 
 def find_clock(store: IncidenceStore) -> str | None:
@@ -51,7 +65,7 @@ def find_clock(store: IncidenceStore) -> str | None:
             times, is_filled = times_of(store, name), ~is_blank(column)
             if level == "incidence" and (times[store.index("hyperedge")] != as_numbers(column))[is_filled].any():
                 continue
-            times = times[store.grouping("hyperedge").sizes > 0]
+            times = _main_times(store, name)
             known = times[np.isfinite(times)]
             if len(known) >= (1 - _MOST_BLANK) * len(times) and known.min(initial=np.inf) < known.max(initial=-np.inf):
                 return name
@@ -87,7 +101,8 @@ class Clock:
         if refresh:
             last_learned = times[(parts == TRAIN) | (parts == VALID)].max()
             return cls(column, is_dated, np.zeros(0), float(last_learned), _length(refresh, is_dated), 0)
-        order = np.sort(times[np.isfinite(times) & (store.grouping("hyperedge").sizes > 0)])
+        order = np.sort(_main_times(store, column))
+        order = order[np.isfinite(order)]
         first_test = times[parts == TEST].min(initial=np.inf)
         # The periods before the test part do not depend on it, so neither does training.
         before = np.count_nonzero(parts == VALID) or 0.15 * len(order)
@@ -101,6 +116,10 @@ class Clock:
         """Each hyperedge's time: seconds since 1970 for dates, and infinite where it is blank."""
         return times_of(store, self.column)
 
+    def periods(self, store: IncidenceStore) -> Times:
+        """When the period of each main hyperedge starts. A relation's hyperedges have no labels, and so no period."""
+        return self.period_starts(np.where(Relations(store).is_main("hyperedge"), self.times(store), -np.inf))
+
     def period_starts(self, times: Times) -> Times:
         """For the times of all hyperedges of a store, when their periods start. It depends on no later time."""
         if self.length:
@@ -113,7 +132,7 @@ class Clock:
 
     def usual_gap(self, store: IncidenceStore) -> float:
         """The mean time from one of a store's distinct times to the next, as a unit for ages."""
-        times = np.unique(self.times(store))
+        times = np.unique(self.times(store)[Relations(store).is_main("hyperedge")])
         times = times[np.isfinite(times)]
         return float(np.diff(times).mean()) if len(times) > 1 else 1.0
 
@@ -139,7 +158,7 @@ def check_clock(store: IncidenceStore, name: str) -> None:
             other for table in tables for other in (*table.columns, *table.attributes) if not other.startswith(" ")
         ]
         raise HedgerowError(f"There is no column {name!r} to take the time from. {suggest(name, known)}".strip())
-    if not np.isfinite(times_of(store, name)).any():
+    if not np.isfinite(times_of(store, name)[Relations(store).is_main("hyperedge")]).any():
         raise HedgerowError(f"The clock {name!r} is blank for every hyperedge. Name another, or pass --time none.")
 
 

@@ -1,7 +1,7 @@
 """Writing new data as a run's history is written, and checking that it brings what the run needs."""
 
 import logging
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 import attrs
@@ -9,9 +9,10 @@ import numpy as np
 
 from .._base.errors import HedgerowError
 from .matching import Rows, key_names
+from .relations import Relations
 from .spellings import respellings
 from .store import Hypergraph, IncidenceStore
-from .table import LEVELS, Categorical, Column, Level, Table, blanks_like, is_blank, kind_of
+from .table import LEVELS, Categorical, Column, Level, Mask, Table, blanks_like, is_blank, kind_of
 
 log = logging.getLogger("hedgerow")
 
@@ -27,12 +28,14 @@ def _conformed_table(history: IncidenceStore, new: IncidenceStore, level: Level,
     ids = {}
     if level != "incidence" and fresh.id_names:
         for name, known in zip(key_names(history, new, level), history.ids(level).values(), strict=True):
-            ids[name] = _respelled(fresh.ids[name], known, f"{level} ids")
+            ids[name] = fresh.ids[name].copy()
+            for rows in _by_table(new, level):
+                ids[name][rows] = respelled(ids[name][rows], known, f"{level} ids")
     given = {**fresh.attributes, **fresh.columns}
     columns = {
         name: _conformed_column(column, given[name], name)
         for name, column in old.columns.items()
-        if name in given and not _is_among(name, ignored)
+        if name in given and not is_among(name, ignored)
     }
     labels = None
     if old.labels is not None and fresh.labels is not None:
@@ -44,10 +47,19 @@ def _conformed_table(history: IncidenceStore, new: IncidenceStore, level: Level,
     return attrs.evolve(fresh, ids=ids, columns=columns, attributes={}, labels=labels, split=None)
 
 
+def _by_table(new: IncidenceStore, level: Level) -> Iterator[Mask]:
+    """The main table's items, then the nodes that each relation adds. Each table may have a spelling of its own."""
+    relations = Relations(new)
+    yield (seen := relations.is_main(level))
+    for key in relations.keys if level == "node" else ():
+        yield (added := relations.holds(key, level) & ~seen)
+        seen = seen | added
+
+
 def _conformed_column(old: Column, new: Column, name: str) -> Any:
     if isinstance(old, Categorical) and isinstance(new, Categorical) and "tags" not in (old.kind, new.kind):
         is_matched = old.kind == "categories"
-        texts = _respelled(new.categories, old.categories, f"values of {name!r}") if is_matched else new.categories
+        texts = respelled(new.categories, old.categories, f"values of {name!r}") if is_matched else new.categories
         return Categorical(new.codes, texts, old.kind)
     if _described(new) == _described(old):
         return new
@@ -62,7 +74,7 @@ def _described(column: Column) -> str:
     return kind_of(column)
 
 
-def _respelled(texts: Any, known: Iterable[str], what: str) -> Any:
+def respelled(texts: Any, known: Iterable[str], what: str) -> Any:
     matched, doubtful = respellings(texts, known)
     if doubtful:
         log.warning(
@@ -78,17 +90,17 @@ def _summary(pairs: Mapping[str, str], what: str) -> tuple[str, ...]:
     return f"{len(pairs):,}", what, *next(iter(pairs.items()))
 
 
-def _is_among(name: str, names: Collection[str]) -> bool:
+def is_among(name: str, names: Collection[str]) -> bool:
     return name.casefold() in {other.strip().casefold() for other in names}
 
 
-def check_side_tables(history: IncidenceStore, new: Hypergraph, rows: Rows, ignored: Collection[str]) -> None:
+def check_side_tables(history: IncidenceStore, new: IncidenceStore, rows: Rows, ignored: Collection[str]) -> None:
     """Refuse new items that lack all the columns of one of the tables that the run was trained with."""
     for level in LEVELS:
         old, given = history.table(level).columns, new.table(level).columns
         is_new = rows[level] >= history.count(level)
         for table in history.metadata.get("side_tables", {}).get(level) or [old]:
-            names = [name for name in table if name in old and not _is_among(name, ignored)]
+            names = [name for name in table if name in old and not is_among(name, ignored)]
             if not names or not is_new.any():
                 continue
             is_absent = not any(name in given for name in names)

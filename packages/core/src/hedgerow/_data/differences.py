@@ -7,7 +7,7 @@ import numpy as np
 from .._base.errors import HedgerowError
 from .hashing import column_hashes
 from .matching import CHOOSE_KNOWN_HYPEREDGES, Rows
-from .store import Hypergraph, IncidenceStore
+from .store import IncidenceStore
 from .table import LEVELS, Categorical, Column, Indices, is_blank, kind_of
 
 log = logging.getLogger("hedgerow")
@@ -16,7 +16,7 @@ _FEWEST_TO_JUDGE = 10
 _USUAL_DRIFT = 0.25
 
 
-def report_join(history: IncidenceStore, new: Hypergraph, rows: Rows) -> None:
+def report_join(history: IncidenceStore, new: IncidenceStore, rows: Rows) -> None:
     """Say how much was known, what is replaced, and which columns are unlike the history's."""
     is_known = {f"{side}s": rows[side] < history.count(side) for side in LEVELS[:2]}
     categories = [np.zeros(0, bool)]
@@ -38,7 +38,7 @@ def report_join(history: IncidenceStore, new: Hypergraph, rows: Rows) -> None:
         log.warning("The run knows none of the data's nodes, so their history cannot help. Check their ids.")
 
 
-def refuse_to_rewrite(history: IncidenceStore, new: Hypergraph, rows: Rows) -> None:
+def refuse_to_rewrite(history: IncidenceStore, new: IncidenceStore, rows: Rows) -> None:
     """Ids that start again among the same members show only in that most known hyperedges get other labels or dates."""
     old, fresh = history.table("hyperedge"), new.table("hyperedge")
     dates = [name for name, column in fresh.columns.items() if kind_of(column) == "dates"]

@@ -10,8 +10,9 @@ import pandas as pd
 from .._base.errors import HedgerowError
 from .hashing import id_hashes
 from .matching import Rows, key_names
+from .relations import Relations
 from .store import SIDES, Hypergraph, IncidenceStore, Side
-from .table import LEVELS, NO_SPLIT, Categorical, Column, Indices, Level, Matrix, Table, blanks_like, is_blank
+from .table import LEVELS, NO_SPLIT, Categorical, Column, Indices, Level, Mask, Matrix, Table, blanks_like, is_blank
 
 
 def join(history: IncidenceStore, new: IncidenceStore, rows: Rows) -> Hypergraph:
@@ -27,11 +28,13 @@ def join(history: IncidenceStore, new: IncidenceStore, rows: Rows) -> Hypergraph
 def _merge(history: IncidenceStore, new: IncidenceStore, level: Level, rows: Indices) -> Table:
     old, fresh = history.table(level), new.table(level)
     count = max(old.count, rows.max(initial=-1) + 1)
+    marks = Relations(history).marks(level)
     return Table(
         count,
         ids={} if level == "incidence" else _merge_ids(history, new, level, rows),
         columns={name: _merge_column(x, fresh.columns.get(name), rows, count) for name, x in old.columns.items()},
-        features=_merge_features(old.features, fresh.features, rows, count, level),
+        attributes={name: _merge_column(x, fresh.attributes.get(name), rows, count) for name, x in marks.items()},
+        features=_merge_features(old.features, fresh.features, rows, count, level, Relations(new).is_main(level)),
         labels=None if old.labels is None else _merge_column(old.labels, fresh.labels, rows, count),
         label_name=old.label_name,
         split=None if old.split is None else np.pad(old.split, (0, count - old.count), constant_values=NO_SPLIT),
@@ -49,7 +52,8 @@ def _merge_ids(history: IncidenceStore, new: IncidenceStore, side: Side, rows: I
     merged = {name: _overlay(texts, added, rows) for (name, texts), added in zip(old.items(), fresh, strict=True)}
     # An id that starts again goes to its latest holder.
     first = next(iter(merged.values()))
-    for row in np.flatnonzero(pd.DataFrame(merged, dtype=object).duplicated(keep="last")):
+    main = np.flatnonzero(_overlay(Relations(history).is_main(side), Relations(new).is_main(side), rows))
+    for row in main[pd.DataFrame(merged, dtype=object).iloc[main].duplicated(keep="last").to_numpy()]:
         first[row] += f" (earlier, {row})"
     return merged
 
@@ -73,7 +77,9 @@ def _merge_column(old: Column, new: Column | None, rows: Indices, count: int) ->
     return values
 
 
-def _merge_features(old: Matrix | None, new: Matrix | None, rows: Indices, count: int, level: Level) -> Matrix | None:
+def _merge_features(
+    old: Matrix | None, new: Matrix | None, rows: Indices, count: int, level: Level, is_main: Mask
+) -> Matrix | None:
     if old is None or (new is None and count == old.shape[0]):
         return old
     if new is None or new.shape[1] != old.shape[1]:
@@ -82,7 +88,8 @@ def _merge_features(old: Matrix | None, new: Matrix | None, rows: Indices, count
             f"The run needs {old.shape[1]} features for each new {level}, but the data has {given}. "
             f"Pass them with --{level}-features."
         )
-    source = _overlay(np.arange(old.shape[0]), old.shape[0] + np.arange(len(rows)), rows)
+    given = np.flatnonzero(is_main | (rows >= old.shape[0]))  # a relation's zeros are blanks
+    source = _overlay(np.arange(old.shape[0]), old.shape[0] + given, rows[given])
     if isinstance(old, np.ndarray) and isinstance(new, np.ndarray):
         return np.vstack([old, new])[source]
     from scipy import sparse

@@ -34,22 +34,22 @@ def match(
     """
     if known_hyperedges not in (None, "extend", "new"):
         raise HedgerowError(f"known_hyperedges must be 'extend' or 'new', not {known_hyperedges!r}.")
-    node_rows = _with_new_rows(_find_nodes(history, new), history.count("node"))
+    node_rows = with_new_rows(_find_nodes(history, new), history.count("node"))
     found = _find_hyperedges(history, new, node_rows, known_hyperedges, for_scoring)
-    rows: dict[Level, Indices] = {"node": node_rows, "hyperedge": _with_new_rows(found, history.count("hyperedge"))}
-    rows["incidence"] = _with_new_rows(_find_incidences(history, new, rows), history.count("incidence"))
+    rows: dict[Level, Indices] = {"node": node_rows, "hyperedge": with_new_rows(found, history.count("hyperedge"))}
+    rows["incidence"] = with_new_rows(find_incidences(history, new, rows), history.count("incidence"))
     if known_hyperedges is None:
         _refuse_reused_ids(history, new, rows)
     return rows
 
 
-def _with_new_rows(found: Indices, count: int) -> Indices:
+def with_new_rows(found: Indices, count: int) -> Indices:
     return np.where(found >= 0, found, count + np.cumsum(found < 0) - 1)
 
 
 def _find_nodes(history: IncidenceStore, new: IncidenceStore) -> Indices:
     if new.table("node").id_names:
-        return _find_ids(history, new, "node")
+        return find_ids(history, new, "node")
     numbers = np.arange(new.count("node"))
     return np.where((numbers < history.count("node")) & _is_numbered_alike(history, new), numbers, -1)
 
@@ -79,7 +79,7 @@ def _find_hyperedges(
     none = np.full(new.count("hyperedge"), -1)
     if not new.table("hyperedge").id_names:
         return none if known_hyperedges == "new" else repeated_rows(*contents(history, new, node_rows), for_scoring)
-    found = _find_ids(history, new, "hyperedge")
+    found = find_ids(history, new, "hyperedge")
     if known_hyperedges != "new":
         return found
     if (found < 0).any():
@@ -90,7 +90,7 @@ def _find_hyperedges(
     return found if is_copy and fresh.labels.any() else none
 
 
-def _find_ids(history: IncidenceStore, new: IncidenceStore, side: Side) -> Indices:
+def find_ids(history: IncidenceStore, new: IncidenceStore, side: Side) -> Indices:
     old_ids, new_ids = history.ids(side), new.ids(side)
     new_keys = [new_ids[name] for name in key_names(history, new, side)]
     found = pd.MultiIndex.from_arrays(list(old_ids.values())).get_indexer(pd.MultiIndex.from_arrays(new_keys))
@@ -105,7 +105,7 @@ def key_names(history: IncidenceStore, new: IncidenceStore, side: Side) -> list[
     return old if set(old) == set(fresh) else fresh
 
 
-def _find_incidences(history: IncidenceStore, new: IncidenceStore, rows: Rows) -> Indices:
+def find_incidences(history: IncidenceStore, new: IncidenceStore, rows: Rows) -> Indices:
     """Only the members of known hyperedges can be known."""
     is_known = rows["hyperedge"] < history.count("hyperedge")
     old = np.sort(history.incidences_of("hyperedge", rows["hyperedge"][is_known]).order)

@@ -16,6 +16,7 @@ from .differences import refuse_to_rewrite, report_join
 from .formats import load
 from .join import join
 from .matching import KnownHyperedges, Rows, match
+from .new_relations import all_rows, check_none_is_forgotten, check_relations, with_marks
 from .relations import Relations
 from .store import IncidenceStore
 from .table import Indices, Level
@@ -69,17 +70,22 @@ class NewData:
         clock: Clock | None = None,
     ) -> Joined:
         """Match this data to a history, check it, say what was known, and join the two."""
-        plain, history = history, _keeping(clock, history)
-        new = conformed(history, self.source, self.ignored)
-        rows = match(history, new, self.known_hyperedges, for_scoring=for_scoring)
-        check_side_tables(plain, new, rows, self.ignored)
+        check_relations(history, self.source, clock)
+        source = Relations(self.source).cut_by_time(clock.column) if clock else self.source
+        plain, history = Relations(history).main_part(), _keeping(clock, history)
+        new = with_marks(history, conformed(history, source, self.ignored), source)
+        old_main, new_main = Relations(history).main_part(), Relations(new).main_part()
+        rows = match(old_main, new_main, self.known_hyperedges, for_scoring=for_scoring)
+        check_side_tables(plain, new_main, rows, self.ignored)
         if for_keeping and self.known_hyperedges is None:
-            refuse_to_rewrite(history, new, rows)
-        report_join(history, new, rows)
+            refuse_to_rewrite(old_main, new_main, rows)
+        report_join(old_main, new_main, rows)
+        rows = all_rows(history, new, rows, clock)
         joined = join(history, new, rows)
+        check_none_is_forgotten(history, new, joined, self.ignored)
         if clock:
             _check_times(clock, history, joined, for_keeping or for_scoring)
-        return Joined(self.source, joined, rows)
+        return Joined(self.source, joined, {level: items[: self.source.count(level)] for level, items in rows.items()})
 
 
 def _keeping(clock: Clock | None, history: IncidenceStore) -> IncidenceStore:
@@ -92,9 +98,11 @@ def _keeping(clock: Clock | None, history: IncidenceStore) -> IncidenceStore:
 
 
 def _check_times(clock: Clock, history: IncidenceStore, joined: IncidenceStore, needs_times: bool) -> None:
-    times, first = clock.times(joined), history.count("hyperedge")
-    old, new = times[:first], times[first:][joined.grouping("hyperedge").sizes[first:] > 0]
-    if (timeless := np.count_nonzero(np.isinf(new))) and needs_times:
+    times, is_main = clock.times(joined), Relations(joined).is_main("hyperedge")
+    is_old = np.arange(len(times)) < history.count("hyperedge")
+    is_new = ~is_old & (joined.grouping("hyperedge").sizes > 0)
+    old, new = times[is_old & is_main], times[is_new & is_main]
+    if (timeless := np.count_nonzero(np.isposinf(times[is_new]))) and needs_times:
         raise HedgerowError(
             f"The run's clock is {clock.column!r}, which is blank for {timeless:,} new hyperedges, so they have no "
             "place among the others. Give each its time."

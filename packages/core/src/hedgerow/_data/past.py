@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from .chunks import tally
 from .clock import Clock
+from .relations import Relations
 from .store import Grouping, IncidenceStore
 from .table import Indices, Level, Mask
 
@@ -40,8 +41,21 @@ class Timeline(NamedTuple):
         is_labelled = np.zeros(len(shown), bool) if labels is None else labels.codes >= 0
         if level == "incidence":
             is_labelled = tally([hyperedge[is_labelled]], len(times)) > 0
-        horizons = np.where(is_labelled, clock.period_starts(times), times)
+        horizons = np.where(is_labelled, clock.periods(store), times)
         return cls(times[hyperedge], horizons[hyperedge], shown if level == "incidence" else shown[hyperedge])
+
+    def with_relations(self, store: IncidenceStore, clock: Clock) -> Timeline:
+        """That of labels, in which the relations' incidences are looked at too, each once its period has ended.
+
+        A row with labels looks no later than that, and must see what it saw while they were still to come.
+        """
+        relations = Relations(store)
+        if not relations.keys:
+            return self
+        is_context, starts = ~relations.is_main("incidence"), np.unique(clock.periods(store))
+        ends = np.append(np.nextafter(starts, -np.inf), np.inf)[np.searchsorted(starts, self.times, "right")]
+        times = np.where(is_context & np.isfinite(self.times), ends, self.times)
+        return Timeline(times, self.horizons, self.is_visible | is_context)
 
     def take(self, rows: Indices) -> Timeline:
         """That of some rows."""

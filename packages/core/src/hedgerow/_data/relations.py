@@ -73,8 +73,7 @@ class Relations:
 
     def undated(self, column: str) -> list[str]:
         """The keys of the relations that have rows without a column."""
-        hyperedges = self.store.index("hyperedge")[np.isneginf(self.times(column))] if self.keys else []
-        return [self.keys[code] for code in np.unique(self.types.codes[hyperedges]) if code >= 0]
+        return [key for key in self.keys if np.isneginf(self.times(column)[self.holds(key, "incidence")]).any()]
 
     def marks(self, level: Level) -> dict[str, Column]:
         """The reserved attributes of a level."""

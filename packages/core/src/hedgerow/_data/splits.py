@@ -9,6 +9,7 @@ from .._base.errors import HedgerowError, suggest
 from .chunks import chunks, tally
 from .clock import time_column, times_of
 from .hashing import column_hashes, id_hashes, incidence_hashes, scramble
+from .relations import Relations
 from .store import IncidenceStore, Side
 from .table import NO_SPLIT, SPLITS, TEST, TRAIN, VALID, Categorical, Column, Indices, Level, is_blank
 
@@ -51,7 +52,8 @@ def blanks_beside_labels(store: IncidenceStore, level: Level, blank: NDArray[np.
     beside = int(blanks[is_partial].sum())
     if beside < max(_FEWEST_BLANKS, _LEAST_BLANK_SHARE * (len(blank) - blanks[~is_partial].sum())):
         return 0.0, 1.0
-    return beside / int(blanks.sum()), beside / int(sizes[is_partial].sum())
+    of_main = int(blanks[Relations(store).is_main("hyperedge")].sum())
+    return beside / of_main, beside / int(sizes[is_partial].sum())
 
 
 def share_to_split_within(store: IncidenceStore, level: Level, method: str) -> float:
@@ -244,7 +246,8 @@ class _Splitter:
             if name in table.id_names:
                 columns[name] = Categorical.of(table.ids[name])
             if name in columns:
-                rows = self.units if owner is None else np.flatnonzero(np.isin(owner, self.units))
+                is_main = Relations(self.store).is_main("incidence")
+                rows = self.units if owner is None else np.flatnonzero(np.isin(owner, self.units) & is_main)
                 column = columns[name][rows]
                 unit = np.searchsorted(self.units, rows if owner is None else owner[rows])
                 lacking = np.union1d(unit[is_blank(column)], np.setdiff1d(np.arange(len(self.units)), unit))

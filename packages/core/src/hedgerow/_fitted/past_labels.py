@@ -11,6 +11,8 @@ from .._base.scratch import scratch_array
 from .._data.chunks import chunks
 from .._data.hashing import member_set_keys
 from .._data.past import Moments, Timeline, combined, in_whole_groups
+from .._data.past_groups import joined_before
+from .._data.relations import Relations
 from .._data.store import Grouping, IncidenceStore
 from .._data.table import Categorical, Indices, Level
 from .._data.transform import FitContext, required_clock
@@ -26,21 +28,28 @@ _PURPOSE = "Counting earlier labels"
 class PastLabels(StepTransform):
     """For each incidence, fading means of the labels that it may look at, with their number and their age.
 
-    They are taken by its node, by its node among the same members, by its node with each other member, and by
-    category. Each is also given relative to its hyperedge's mean. A hyperedge's label counts for all its incidences.
+    They are taken by its node, by its node among the same members, by its node with each other member, by
+    category, and by its node's hyperedges in each other relation. Each is also given relative to its hyperedge's mean.
+    A hyperedge's label counts for all its incidences.
     """
 
     past_only = True
 
     def fit(self, store: IncidenceStore, context: FitContext) -> None:
         """A category counts if its values repeat, in two hyperedges on average."""
+        relations = Relations(store)
+        main = relations.main_part()
         repeating = [
             [level, name]
             for level in ("incidence", "hyperedge")
-            for name, column in sorted(store.table(level).columns.items())
-            if isinstance(column, Categorical) and 2 * len(np.unique(column.codes)) <= store.count("hyperedge")
+            for name, column in sorted(main.table(level).columns.items())
+            if isinstance(column, Categorical) and 2 * len(np.unique(column.codes)) <= main.count("hyperedge")
         ]
-        self.state = {"unit": required_clock(self).usual_gap(store), "categories": repeating}
+        self.state = {
+            "unit": required_clock(self).usual_gap(store),
+            "categories": repeating,
+            "relations": relations.keys,
+        }
 
     def lookups(self, store: IncidenceStore, level: Level, known: Known) -> Mapping[Level, TensorLookup]:
         counter = _Counter(
@@ -58,6 +67,10 @@ class PastLabels(StepTransform):
             counter.by(by_node, member_sets[hyperedge], half_lives),
             counter.by_pairs(half_lives),
             *self._by_categories(store, counter),
+            *(
+                counter.by_relation(*joined_before(store, required_clock(self), key, _LARGEST_WITH_PAIRS), half_lives)
+                for key in self.state.get("relations", ())
+            ),
         ]
         means = [_means_in_hyperedges(store, table) for table in tables] if level == "incidence" else []
 
@@ -117,6 +130,16 @@ class _Counter:
             if len(rows):
                 tallies = self._tally(np.repeat(rows, others), keys, half_lives)
                 table[rows] = np.add.reduceat(tallies, others.cumsum() - others) / others[:, None]
+        return table
+
+    def by_relation(self, rows: Indices, groups: Indices, half_lives: tuple[int, ...]) -> NDArray[np.float16]:
+        """The mean over the groups that a row is paired with, of the labels of all the rows in each."""
+        table, shares = self._table(half_lives), 1 / np.bincount(rows)[rows, None]
+        sums = scratch_array(table.shape, np.float32, _PURPOSE)  # in 16 bits, the order of the rows would show
+        for pairs, group in in_whole_groups(Grouping.of(groups, groups.max(initial=0) + 1)):
+            tallies = self._tally(rows[pairs], group, half_lives) * shares[pairs]
+            np.add.at(sums, rows[pairs], tallies.astype(np.float32))
+        table[:] = sums
         return table
 
     def _tally(self, rows: Indices, keys: Indices, half_lives: tuple[int, ...]) -> NDArray[np.float32]:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from .._base.errors import HedgerowError
 from .._data.hashing import id_hashes
+from .._data.relations import Relations
 from .._data.store import IncidenceStore, Side
 from .._data.table import TRAIN, Indices
 from .._runs.run import Run
@@ -52,7 +53,7 @@ def surroundings(run: Run, wanted: HyperedgeId | None) -> Surroundings:
     order = id_hashes(store, "node", 0)[store.index("node")[members]]
     members = members[np.lexsort((order, ~_is_held_out(run)[members]))][:MOST_MEMBERS]
     links = store.incidences_of("node", store.index("node")[members]).order
-    links = links[store.index("hyperedge")[links] != hyperedge]
+    links = links[(store.index("hyperedge")[links] != hyperedge) & Relations(store).is_main("incidence")[links]]
     others, other = np.unique(store.index("hyperedge")[links], return_inverse=True)
     # A rare member counts for more, or the hyperedges of one hub would fill the drawing.
     closeness = np.bincount(other, 1 / store.grouping("node").sizes[store.index("node")[links]]).round(9)
@@ -80,10 +81,11 @@ def attention_among(run: Run, around: Surroundings) -> NDArray[np.float32] | Non
 
 def _find(store: IncidenceStore, wanted: HyperedgeId) -> int:
     key = str(wanted) if isinstance(wanted, str | int | np.integer) else ", ".join(map(str, wanted))
-    known = names(store, "hyperedge", np.arange(store.count("hyperedge")))
+    rows = np.flatnonzero(Relations(store).is_main("hyperedge"))
+    known = names(store, "hyperedge", rows)
     if key not in known:
         raise HedgerowError(f"The run's data has no hyperedge {key!r}. Its ids look like {known[0]!r}.")
-    return known.index(key)
+    return int(rows[known.index(key)])
 
 
 def _is_held_out(run: Run) -> NDArray[np.bool_]:
@@ -98,4 +100,4 @@ def _default_hyperedge(run: Run) -> int:
     is_shared = store.grouping("node").sizes[store.index("node")] > 1
     held_out, shared = (np.bincount(index, flags, len(sizes)) for flags in (_is_held_out(run), is_shared))
     by_rising_weight = id_hashes(store, "hyperedge", 0), -held_out - shared, abs(sizes - _READABLE_SIZE), shared == 0
-    return int(np.lexsort((*by_rising_weight, held_out == 0, sizes == 0))[0])
+    return int(np.lexsort((*by_rising_weight, held_out == 0, sizes == 0, ~Relations(store).is_main("hyperedge")))[0])

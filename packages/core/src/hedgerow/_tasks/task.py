@@ -211,7 +211,7 @@ class Task:
     def _scored(self, data: RunData, store: IncidenceStore, items: Indices, shown: Mask, method: str) -> Query:
         groups, periods = independent_groups(store, self.level, method, items), None
         if data.clock:
-            periods = data.clock.period_starts(data.clock.times(store))[units_of(store, self.level)[1][items]]
+            periods = data.clock.periods(store)[units_of(store, self.level)[1][items]]
         return Query(store, items, shown, targets=target_lookup(self, store)(items), groups=groups, periods=periods)
 
 

@@ -9,6 +9,7 @@ from .._base.errors import HedgerowError
 from .._base.plugins import find
 from .._base.settings import NO_CLOCK, Training
 from .._data.clock import Clock, check_clock, find_clock, times_of
+from .._data.relations import Relations
 from .._data.splits import Split, share_to_split_within, units_of
 from .._data.store import IncidenceStore
 from .._data.table import NO_SPLIT, TRAIN
@@ -58,6 +59,11 @@ def transforms_for_a_clock(task: Task, settings: Settings) -> tuple[str, ...]:
     return tuple(dict.fromkeys(names))
 
 
+def as_the_clock_sees(store: IncidenceStore, settings: Training) -> IncidenceStore:
+    """Under a clock, each hyperedge of a relation has one time."""
+    return store if settings.time == NO_CLOCK else Relations(store).cut_by_time(settings.time)
+
+
 def clock_for(store: IncidenceStore, task: Task, split: Split, settings: Training) -> tuple[Clock, Split]:
     """The clock with its periods, and the split without the items that have no time."""
     hyperedge = units_of(store, task.level)[1]
@@ -81,6 +87,7 @@ def log_clock(store: IncidenceStore, task: Task, settings: Settings, pace: str) 
             time,
             pace,
         )
+        _log_relations(Relations(store), time)
     elif task.level == "node" and (split.startswith("time:") or find_clock(store)):
         log.info(
             "Node labels have no clock: the scores are for unlabelled nodes of this hypergraph, with all its "
@@ -88,3 +95,14 @@ def log_clock(store: IncidenceStore, task: Task, settings: Settings, pace: str) 
         )
     elif found := find_clock(store):
         log.info("Rows see later ones too, so the scores are no forecast. --time %r would make them one.", found)
+
+
+def _log_relations(relations: Relations, time: str) -> None:
+    undated = relations.undated(time)
+    for key in relations.keys:
+        if key in undated:
+            log.info("The relation %r has no column %r, so it is taken as known from the start.", key, time)
+        else:
+            log.info("The relation %r is dated by %r: the rows of one id and one time are a hyperedge.", key, time)
+        if blank := np.count_nonzero(np.isnan(relations.times(time)[relations.holds(key, "incidence")])):
+            log.warning("%s rows of the relation %r have no %r, so they are not used.", f"{blank:,}", key, time)

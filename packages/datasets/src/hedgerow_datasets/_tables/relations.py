@@ -14,6 +14,7 @@ from hedgerow import (
     Categorical,
     Column,
     HedgerowError,
+    Indices,
     Level,
     Matrix,
     Relations,
@@ -45,13 +46,15 @@ class _Relation(NamedTuple):
 
     Attributes:
         hyperedges: Each row's hyperedge.
-        nodes: Each row's node, as an Arrow array for each key column, in the main table's spelling.
+        nodes: Each row's node.
+        node_ids: Those of all nodes so far, as an Arrow array for each key column.
         times: Those of its columns that could be the clock, as numbers.
     """
 
     key: str
     hyperedges: Texts
-    nodes: Sequence[Any]
+    nodes: Indices
+    node_ids: Mapping[str, Any]
     times: Mapping[str, NDArray[np.float64]]
     notes: Sequence[str]
     warnings: Sequence[str]
@@ -76,22 +79,24 @@ def with_relations(graph: ImportedStore, node_ids: Mapping[str, Any], options: O
     if len(set(map(fold, sources))) < len(options.relations):
         raise HedgerowError("Two relations have the same key. Join their tables, or rename one's hyperedge column.")
     clocks = _possible_clocks(graph, options)
-    relations = [_read(key, sources[key], node_ids, clocks, options) for key in sorted(sources)]
+    relations: list[_Relation] = []
+    for key in sorted(sources):
+        relations.append(_read(key, sources[key], node_ids, clocks, graph.count("node"), options))
+        node_ids = relations[-1].node_ids
 
-    node, ids = number_keys([list(node_ids.values()), *(relation.nodes for relation in relations)])
     sizes = np.cumsum([0, *(len(relation.hyperedges.values) for relation in relations)]) + graph.count("hyperedge")
     hyperedge = np.concatenate([r.hyperedges.codes + first for r, first in zip(relations, sizes, strict=False)])
     indices: dict[Side, NDArray[Any]] = {
-        "node": _extended(graph.index("node"), node[graph.count("node") :]),
+        "node": _extended(graph.index("node"), np.concatenate([relation.nodes for relation in relations])),
         "hyperedge": _extended(graph.index("hyperedge"), hyperedge),
     }
     tables: dict[Level, Table] = {
-        "node": _nodes(graph.table("node"), dict(zip(node_ids, ids, strict=True))),
+        "node": _nodes(graph.table("node"), node_ids),
         "hyperedge": _hyperedges(graph.table("hyperedge"), relations),
         "incidence": _incidences(graph.table("incidence"), relations),
     }
     notes = [note for relation in relations for note in relation.notes]
-    if context := len(ids[0]) - graph.count("node"):
+    if context := tables["node"].count - graph.count("node"):
         notes.append(f"Nodes that only a relation names have blank features, and get no prediction: {context:,}.")
     warnings = [warning for relation in relations for warning in relation.warnings]
     metadata = {**graph.metadata, "notes": [*graph.metadata["notes"], *notes, *warnings]}
@@ -105,7 +110,7 @@ def _key(key: str, options: Options) -> str:
     if fold(key) in map(fold, options.keys("node")):
         raise HedgerowError(f"--relation {key}=... names the node column. KEY is the table's hyperedge column.")
     types = options.like["hyperedge"].columns.get(Relations.TYPE) if options.like else None
-    known = types.categories if isinstance(types, Categorical) else []
+    known: list[str] = list(types.categories) if isinstance(types, Categorical) else []
     return next((other for other in known if fold(other) == fold(key)), key.strip())
 
 
@@ -122,7 +127,9 @@ def _possible_clocks(graph: ImportedStore, options: Options) -> dict[str, Any]:
     return kinds
 
 
-def _read(key: str, source: Any, node_ids: Mapping[str, Any], clocks: Mapping[str, Any], options: Options) -> _Relation:
+def _read(
+    key: str, source: Any, node_ids: Mapping[str, Any], clocks: Mapping[str, Any], main_nodes: int, options: Options
+) -> _Relation:
     with ExitStack() as scratch:
         table = open_table(source, [key, *node_ids], attrs.evolve(options, skip_rows=None, sheet=None), scratch)
         if table.index is not None:
@@ -136,31 +143,36 @@ def _read(key: str, source: Any, node_ids: Mapping[str, Any], clocks: Mapping[st
                 f"first at {table.at(is_complete.argmin())}."
             )
         table = table.filter(is_complete)
-        nodes = _matched_nodes(table, node_ids, options, warnings)
+        nodes, node_ids = _matched_nodes(table, node_ids, warnings)
+        if options.like is None:
+            _check_some_match(table, nodes, node_ids, main_nodes)
         headings = {name: found for name in clocks if (found := table.find(name)) and found != heading}
         times = {name: _times(table, found, name, clocks[name], options, warnings) for name, found in headings.items()}
         hyperedges = Texts.of(table.columns[heading])
         used = {heading, *map(table.find, node_ids), *headings.values()}
         notes = [*table.notes, *_notes(key, table, len(hyperedges.values), list(times), used)]
-        return _Relation(key, hyperedges, nodes, times, notes, warnings)
+        return _Relation(key, hyperedges, nodes, node_ids, times, notes, warnings)
 
 
-def _matched_nodes(table: RawTable, known: Mapping[str, Any], options: Options, warnings: list[str]) -> list[Any]:
-    """Each row's node as the main table spells it."""
-    node, ids = number_keys([key_cells(table, "node", list(known))])
+def _matched_nodes(table: RawTable, known: Mapping[str, Any], warnings: list[str]) -> tuple[Indices, dict[str, Any]]:
+    """Each row's node, and the known ids followed by those of the new nodes."""
+    node, own = number_keys([key_cells(table, "node", list(known))])
     for number, texts in enumerate(known.values()):
-        ids[number], found = respelled(ids[number], texts, table.source)
+        own[number], found = respelled(own[number], texts, table.source)
         warnings += found
-    count = len(next(iter(known.values())))
-    if options.like is None and not table.count:
+    item, ids = number_keys([list(known.values()), own])
+    return item[len(item) - len(own[0]) :][node], dict(zip(known, ids, strict=True))
+
+
+def _check_some_match(table: RawTable, nodes: Indices, ids: Mapping[str, Any], main_nodes: int) -> None:
+    if not table.count:
         raise HedgerowError(f"No row of {table.source} names both a hyperedge and a node. Check the columns.")
-    if options.like is None and count and number_keys([list(known.values()), ids])[0][count:].min() >= count:
-        own, other = (quoted(", ".join(texts[0].as_py() for texts in keys)) for keys in (ids, known.values()))
+    if nodes.min() >= main_nodes > 0:
+        own, other = (quoted(", ".join(texts[row].as_py() for texts in ids.values())) for row in (int(nodes[0]), 0))
         raise HedgerowError(
             f"No node of {table.source} is in the memberships: it has ids such as {own}, and they have {other}. "
             "Write them the same in both."
         )
-    return [texts.take(node) for texts in ids]
 
 
 def _times(

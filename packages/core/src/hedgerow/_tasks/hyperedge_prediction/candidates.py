@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from ..._data.hashing import id_hashes
+from ..._data.relations import Relations
 from ..._data.store import Hypergraph, IncidenceStore, Side
 from ..._data.table import Level, Mask, Table
 from ..._data.transform import Lookups
@@ -64,9 +65,11 @@ class Candidates(Query):
 class RealSets:
     """Some of a store's hyperedges and their nodes, with no trace of the others or of the order of the rows.
 
+    Those of other relations are structure alone. They come last in `store`, as do the nodes that only they hold.
+
     Attributes:
-        rows: The store's row for each hyperedge here.
-        sets: The members of each hyperedge.
+        rows: The store's row for each main hyperedge here.
+        sets: The members of each of those.
         keys: Equal for hyperedges with the same members, which are adjacent.
     """
 
@@ -74,11 +77,12 @@ class RealSets:
         sets, node_keys = sets_of(store), id_hashes(store, "node", 0)
         keys = keys_of(sets, node_keys)
         order = np.lexsort((id_hashes(store, "hyperedge", 0), keys))
-        self.rows = order[chosen[order]]
+        is_main = Relations(store).is_main("hyperedge")
+        self.rows, context = order[(chosen & is_main)[order]], order[(chosen & ~is_main)[order]]
         nodes = np.unique(sets[self.rows].indices)
-        nodes = nodes[np.argsort(node_keys[nodes])]
-        self.store = part_of(store, self.rows, nodes)
-        self.sets, self.keys = sets_of(self.store), keys[self.rows]
+        nodes, others = (x[np.argsort(node_keys[x])] for x in (nodes, np.setdiff1d(sets[context].indices, nodes)))
+        self.store = part_of(store, np.append(self.rows, context), np.append(nodes, others))
+        self.sets, self.keys = sets_of(self.store)[: len(self.rows), : len(nodes)], keys[self.rows]
         self.sampler = NegativeSampler(self.sets, node_keys[nodes])
 
     def scorable(self, among: Mask | bool = True) -> NDArray[np.intp]:
@@ -90,12 +94,14 @@ class RealSets:
         self, visible: Mask, scored: Mask, methods: Sequence[Method], random: np.random.Generator
     ) -> Candidates | None:
         """The `scored` sets and as many negatives, on the structure of the `visible` ones. None if none is found."""
-        structure = part_of(self.store, np.flatnonzero(visible))
-        real, in_view = self.sets[self.scorable(scored)], structure.grouping("node").sizes > 0
+        context = np.arange(len(self.rows), self.store.count("hyperedge"))
+        structure = part_of(self.store, np.append(np.flatnonzero(visible), context))
+        real, in_view = self.sets[self.scorable(scored)], visible @ self.sets > 0
         paired, negatives = self.sampler.draw(real, methods, in_view, random)
         if not len(paired):
             return None
         items = np.arange(2 * len(paired))
         is_real = torch.from_numpy(items < len(paired))[:, None]
         sets = scipy.sparse.vstack([real[paired], negatives], format="csr")
+        sets.resize(len(items), structure.count("node"))
         return Candidates(structure, items, targets=is_real.float(), groups=items % len(paired), sets=sets)

@@ -10,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 
 from ..._data.clock import Clock
+from ..._data.relations import Relations
 from ..._data.store import SIDES, Hypergraph, IncidenceStore, Side
 from ..._data.table import Level, Mask, Table
 from ..query import Query
@@ -22,7 +23,7 @@ def after_the_past(
     store: IncidenceStore, past: Mask, asked: Mask, methods: Sequence[Method], random: np.random.Generator
 ) -> Candidates | None:
     """Those `asked` hyperedges that the `past` does not hold already, against negatives."""
-    if not past.any():
+    if not (past & Relations(store).is_main("hyperedge")).any():
         return None
     real = RealSets(store, past | asked)
     is_past = past[real.rows]
@@ -59,7 +60,7 @@ def by_period(
 ) -> Query | None:
     """The `scored` hyperedges, each against all that came before its period. `key` fixes the negatives."""
     times, parts, periods, groups = clock.times(store), [], [], []
-    starts, count = clock.period_starts(times), 0
+    starts, count = clock.periods(store), 0
     for number, start in enumerate(np.unique(starts[scored])):
         random = np.random.default_rng([*key, number])
         if part := after_the_past(store, times < start, scored & (starts == start), methods, random):

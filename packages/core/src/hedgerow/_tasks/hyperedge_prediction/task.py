@@ -6,6 +6,7 @@ from typing import Any
 import attrs
 import numpy as np
 import pandas as pd
+import scipy
 import torch
 import torch.nn.functional as F
 from numpy.typing import NDArray
@@ -16,6 +17,7 @@ from ..._base.settings import Training
 from ..._data.clock import time_column
 from ..._data.hashing import id_hashes, scramble
 from ..._data.new_data import Joined, NewData
+from ..._data.relations import Relations
 from ..._data.splits import Split
 from ..._data.store import Hypergraph, IncidenceStore
 from ..._data.table import NO_SPLIT, TEST, TRAIN, VALID, Categorical, Indices, Level, Mask, Table, mask_of
@@ -100,7 +102,7 @@ class HyperedgePrediction(Task):
 
     def split(self, store: IncidenceStore, settings: Training) -> Split:
         """A member set belongs to the first part that has it. Its copies in later parts are unused."""
-        all_real = Categorical(np.zeros(store.count("hyperedge")), ["real"])
+        all_real = Categorical(np.where(_is_context(store), -1, 0), ["real"])
         parts = super().split(store.in_memory().replace("hyperedge", labels=all_real), settings)
         keys = hyperedge_keys(store)
         for part in (TRAIN, VALID):
@@ -108,7 +110,11 @@ class HyperedgePrediction(Task):
         return parts
 
     def fitting_data(self, data: RunData) -> tuple[IncidenceStore, Split]:
-        structure = RealSets(data.store, data.split == TRAIN).store
+        is_context = _is_context(data.store)
+        if data.clock:
+            times = data.clock.times(data.store)
+            is_context &= times <= times[data.split == TRAIN].max()
+        structure = RealSets(data.store, (data.split == TRAIN) | is_context).store
         return structure, np.full(structure.count("hyperedge"), TRAIN, np.int8)
 
     def network(self, model: Model, schema: Schema, readout: Readout) -> Network:
@@ -126,7 +132,8 @@ class HyperedgePrediction(Task):
         Under a clock, it asks about those of one stretch of time, and makes its features from those before.
         """
         expect_changing_shapes()
-        real = RealSets(data.store, data.split == TRAIN)
+        is_known = (data.split == TRAIN) | _is_context(data.store)
+        real = RealSets(data.store, is_known)
         keys = real.keys[real.scorable()]
         if len(keys) < 2:
             raise HedgerowError(
@@ -144,7 +151,7 @@ class HyperedgePrediction(Task):
             first = random.integers(len(order) // 4, len(order))
             start, end = order[first], order[min(first + count // 4, len(order) - 1)]
             asked = (data.split == TRAIN) & (times >= start) & (times <= end)
-            return after_the_past(data.store, (data.split == TRAIN) & (times < start), asked, self.negatives, random)
+            return after_the_past(data.store, is_known & (times < start), asked, self.negatives, random)
 
         def draw() -> Query:
             random = np.random.default_rng(int(torch.randint(2**62, ())))
@@ -159,22 +166,26 @@ class HyperedgePrediction(Task):
         """That of validation knows nothing of the test hyperedges."""
         if data.clock:
             return by_period(data.store, data.clock, data.split == part, self.negatives, [data.settings.seed, part])
-        real = RealSets(data.store, (data.split != NO_SPLIT) & (data.split <= part))
+        real = RealSets(data.store, ((data.split != NO_SPLIT) & (data.split <= part)) | _is_context(data.store))
         parts, random = data.split[real.rows], np.random.default_rng([data.settings.seed, part])
         return real.against_negatives(parts == TRAIN, parts == part, self.negatives, random)
 
     def joined(self, data: RunData, new: Any, options: Mapping[str, Any], *, for_scoring: bool = False) -> Joined:
         """A candidate is its members alone. It needs no other column, and is new even under a known id."""
-        like = data.store.in_memory().replace("hyperedge", columns={}).replace("incidence", columns={})
+        types = {name: x for name, x in data.store.table("hyperedge").columns.items() if name == Relations.TYPE}
+        like = data.store.in_memory().replace("hyperedge", columns=types).replace("incidence", columns={})
         given = NewData.read(new, like, options)
-        source = given.source
+        source, read = given.source, (data.settings.time, Relations.TYPE)
 
         def unnamed(level: Level) -> Table:
             # Joining wants features for every row. No model sees a candidate's, so any row will do.
             features, count = data.history.table(level).features, source.count(level)
             columns = {name: x for name, x in source.table(level).attributes.items() if name == data.settings.time}
-            columns |= {name: x for name, x in source.table(level).columns.items() if name == data.settings.time}
-            return Table(count, columns=columns, features=None if features is None else features[np.zeros(count, int)])
+            columns |= {name: x for name, x in source.table(level).columns.items() if name in read}
+            features = None if features is None else features[np.zeros(count, int)]
+            if features is not None:  # but a relation's are seen, and are zeros
+                features = scipy.sparse.diags_array(Relations(source).is_main(level), dtype=np.float32) @ features
+            return Table(count, columns=columns, attributes=Relations(source).marks(level), features=features)
 
         candidates = Hypergraph(
             source.index("hyperedge"),
@@ -185,23 +196,23 @@ class HyperedgePrediction(Task):
         )
         unread = [*data.history.table("hyperedge").columns, *data.history.table("incidence").columns]
         has_times = time_column(candidates, data.settings.time) is not None
-        ignored = [*given.ignored, *(name for name in unread if name != data.settings.time or not has_times)]
+        ignored = [*given.ignored, *(name for name in unread if name not in (read if has_times else types))]
         joined = NewData(candidates, ignored, "new").joined_to(data.history, for_scoring=for_scoring, clock=data.clock)
         return joined._replace(source=source)
 
     def queries(self, data: RunData, joined: Joined | None, wanted: Mask) -> Iterator[Query]:
         """Under a clock, a new candidate meets all earlier hyperedges. The run's own meet those before their period."""
         store, history = (joined.store, data.history) if joined else (data.store, data.store)
-        items, known = np.flatnonzero(wanted), np.arange(history.count("hyperedge"))
+        items, context = np.flatnonzero(wanted), np.flatnonzero(_is_context(store))
+        known = np.union1d(np.arange(history.count("hyperedge")), context)
         if not data.clock:
-            visible = known if joined else np.flatnonzero(data.split == TRAIN)
-            yield from self._queries_against(
-                store, visible, np.arange(history.count("node")), items, data.settings.seed
-            )
+            visible = known if joined else np.union1d(np.flatnonzero(data.split == TRAIN), context)
+            nodes = np.union1d(np.arange(history.count("node")), sets_of(store)[context].indices)
+            yield from self._queries_against(store, visible, nodes, items, data.settings.seed)
             return
         times = data.clock.times(store)
         by_time = known[np.argsort(times[known], kind="stable")]
-        earlier = np.searchsorted(times[by_time], (times if joined else data.clock.period_starts(times))[items])
+        earlier = np.searchsorted(times[by_time], (times if joined else data.clock.periods(store))[items])
         for count in np.unique(earlier):
             nodes = np.unique(sets_of(store)[by_time[:count]].indices)
             yield from self._queries_against(store, by_time[:count], nodes, items[earlier == count], data.settings.seed)
@@ -216,18 +227,20 @@ class HyperedgePrediction(Task):
         sets, node_keys, known = sets_of(store)[items], id_hashes(store, "node", 0), hyperedge_keys(store)[visible]
         keys = keys_of(sets, node_keys)
         own_fold, known_fold = (scramble(x, seed) % np.uint64(FOLDS) for x in (keys, known))
-        own_fold[~np.isin(keys, known)] = FOLDS
+        is_context = _is_context(store)[visible]
+        own_fold[~np.isin(keys, known[~is_context])] = FOLDS
         new_nodes = np.zeros_like(keys)
         if self._reaches_everywhere:  # to such a model, even a node without hyperedges matters
             new_nodes = keys_of(sets, np.where(mask_of(len(node_keys), known_nodes), np.uint64(0), node_keys))
         for fold, new_key in sorted(set(zip(own_fold, new_nodes, strict=True))):
             rows = np.flatnonzero((own_fold == fold) & (new_nodes == new_key))
             nodes = np.union1d(known_nodes, sets[rows].indices)
-            yield Candidates(part_of(store, visible[known_fold != fold], nodes), items[rows], sets=sets[rows][:, nodes])
+            structure = part_of(store, visible[(known_fold != fold) | is_context], nodes)
+            yield Candidates(structure, items[rows], sets=sets[rows][:, nodes])
 
     def evaluation(self, data: RunData, joined: Joined) -> Query:
         """The new hyperedges against fresh negatives, with their copies in the history hidden too."""
-        keys, given = hyperedge_keys(joined.store), joined.rows["hyperedge"]
+        keys, given = hyperedge_keys(joined.store), joined.main_rows("hyperedge")
         given = given[not_learned_from(np.isin(keys[given], keys[learned_from(data)]), "hyperedges")]
         if data.clock:
             if query := by_period(
@@ -235,9 +248,8 @@ class HyperedgePrediction(Task):
             ):
                 return query
             raise self._no_negatives()
-        real = RealSets(
-            joined.store, (np.arange(len(keys)) < data.history.count("hyperedge")) | np.isin(keys, keys[given])
-        )
+        is_known = (np.arange(len(keys)) < data.history.count("hyperedge")) | _is_context(joined.store)
+        real = RealSets(joined.store, is_known | np.isin(keys, keys[given]))
         scored = np.isin(real.keys, keys[given])
         if not len(real.scorable(scored)):
             raise HedgerowError("The data has no hyperedge of two or more nodes to evaluate on.")
@@ -251,3 +263,8 @@ class HyperedgePrediction(Task):
             f"The sampler {','.join(self.negatives)} finds no set that is not a hyperedge already. "
             "Train with other task.negatives, or on more data."
         )
+
+
+def _is_context(store: IncidenceStore) -> Mask:
+    """The hyperedges of other relations, which are seen and never asked about."""
+    return ~Relations(store).is_main("hyperedge")
