@@ -73,7 +73,7 @@ class Transforms:
         if self.clock is None or task.shows_only_the_past:
             return None
         return (
-            Timeline.of_labels(store, self.clock, task.level, shown)
+            Timeline.of_labels(store, self.clock, task.level, shown).with_relations(store, self.clock)
             if self.per_step
             else Timeline.of(store, self.clock)
         )

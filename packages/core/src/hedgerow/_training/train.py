@@ -30,7 +30,7 @@ from .job import Job, OnEpoch
 from .plan import planned
 from .processes import resume_in_processes
 from .resolve import given_settings, resolve
-from .timing import clock_for
+from .timing import as_the_clock_sees, clock_for
 
 log = logging.getLogger("hedgerow")
 _MOST_IN_MEMORY = 2**22
@@ -72,6 +72,7 @@ def train(
             folder.check_is_free(force)  # again, now that no other process can fill it
         store = _in_memory_if_small(load(data))
         chosen = resolve(store, {**given, "devices": devices or group.size})
+        store = as_the_clock_sees(store, chosen.training)
         device = group.own(choose_device(chosen.training.device))
         _check_processes(chosen.training, group, devices, device)
         inputs, split = _fitted_by_the_main_process(chosen, store, device, group)
