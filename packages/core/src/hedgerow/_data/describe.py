@@ -8,6 +8,7 @@ import numpy as np
 from .chunks import chunks, tally
 from .formats import load
 from .hashing import member_set_keys
+from .relations import Relations
 from .splits import given_split
 from .store import IncidenceStore
 from .table import LEVELS, SPLITS, Categorical, Indices, Level
@@ -29,18 +30,20 @@ def describe(data: Any, **options: Any) -> dict[str, Any]:
     """Counts, distributions, irregularities, labels and splits, as JSON data."""
     store = load(data, **options)
     sizes, degrees = store.grouping("hyperedge").sizes, store.grouping("node").sizes
-    node_labels = store.table("node").labels
+    node_labels, relations = store.table("node").labels, Relations(store)
+    main = relations.main_part()
     return {
         "name": store.metadata.get("name"),
         **{f"{level}s": store.count(level) for level in LEVELS},
+        "relations": {key: {f"{at}s": int(relations.holds(key, at).sum()) for at in LEVELS} for key in relations.keys},
         "hyperedge_sizes": _distribution(sizes),
         "node_degrees": _distribution(degrees),
         **_irregularities(store),
         "empty_hyperedges": int((sizes == 0).sum()),
         "isolated_nodes": int((degrees == 0).sum()),
         "features": {level: x.shape[1] for level in LEVELS if (x := store.table(level).features) is not None},
-        "columns": {level: list(columns) for level in LEVELS if (columns := store.table(level).columns)},
-        "labels": {level: _labels(store, level) for level in store.labelled_levels()},
+        "columns": {level: list(columns) for level in LEVELS if (columns := main.table(level).columns)},
+        "labels": {level: _labels(main, level) for level in store.labelled_levels()},
         "homophily": None if node_labels is None else _homophily(store, node_labels),
         "notes": list(store.metadata.get("notes", ())),
     }

@@ -10,11 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from hedgerow import LEVELS, SIDES, Categorical, Column, HedgerowError, IncidenceStore, Level, Side, is_blank
+from hedgerow import LEVELS, SIDES, Categorical, Column, HedgerowError, IncidenceStore, Level, Relations, Side, is_blank
 
 from .._json_text import to_json
 from .._tables.export import PRIVATE_PREFIX, named_columns, python_values, warn_of_lost_features
 from .._tables.options import KEYED_BY
+from ._hif_relations import add_relations, split_off_relations
 from ._json import Record, from_records, id_text, load_json
 
 _SECTIONS: Mapping[Level, str] = {"node": "nodes", "hyperedge": "edges", "incidence": "incidences"}
@@ -32,6 +33,7 @@ def read_hif(path: Path, like: IncidenceStore | None, options: Mapping[str, Any]
 
 def from_hif(path: Path, content: Record, like: IncidenceStore | None, options: Mapping[str, Any]) -> IncidenceStore:
     """The hypergraph of some content that is known to be valid HIF."""
+    content, options = split_off_relations(content, options)
     records: dict[Level, list[Record]] = {"incidence": content["incidences"]}
     notes = []
     for side in SIDES:
@@ -58,7 +60,8 @@ def _id_columns(level: Level, records: list[Record]) -> dict[Side, list[str]]:
     return {side: [id_text(record[field]) for record in records] for side, field in fields.items()}
 
 
-def write_hif(store: IncidenceStore, path: Path) -> None:
+def write_hif(whole: IncidenceStore, path: Path) -> None:
+    store = Relations(whole).main_part()
     content = dict(store.metadata.get("hif", {}))
     ids = {side: _ids(store, side) for side in SIDES}
     for level in LEVELS:
@@ -66,6 +69,7 @@ def write_hif(store: IncidenceStore, path: Path) -> None:
         keys = {field: ids[side][rows[side]].tolist() for side, field in _ID_FIELDS.items() if side in rows}
         content[_SECTIONS[level]] = list(_records(store, level, keys))
     _declare_as_used(content, store)
+    add_relations(content, whole, _ids(whole, "node"))
     is_directed = content["incidences"] and all("direction" in record for record in content["incidences"])
     content = {"network-type": "directed" if is_directed else "undirected", **content}
     _validate(path, content)

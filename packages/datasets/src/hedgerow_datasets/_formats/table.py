@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import attrs
 
-from hedgerow import Format, HedgerowError, Hypergraph, IncidenceStore
+from hedgerow import Format, HedgerowError, Hypergraph, IncidenceStore, Relations
 
 from .._tables.options import Options
 
@@ -97,9 +97,11 @@ class AnyTable(_Table):
 
 class _WritableTable(_Table):
     def write(self, store: IncidenceStore, path: Path) -> None:
-        from .._tables.export import to_frame, warn_of_lost_features
+        from .._tables.export import log, to_frame, warn_of_lost_features
 
-        self.write_frame(to_frame(store), path)
+        self.write_frame(to_frame(Relations(store).main_part()), path)
+        for key in Relations(store).keys:
+            log.warning("%s does not hold the relation %r. A .h5 store or a .hif file does.", path.name, key)
         warn_of_lost_features(store, path)
 
     def write_frame(self, frame: pd.DataFrame, path: Path) -> None:
