@@ -67,6 +67,21 @@ def structural_features(source: str | Path) -> float:
         return time.perf_counter() - start
 
 
+def text_features(source: Path) -> float:
+    """Fitting, and then every row's features, a batch at a time."""
+    import numpy as np
+
+    import hedgerow
+
+    store, start = hedgerow.load(source), time.perf_counter()
+    transform = hedgerow.find("transforms", "text")()
+    transform.fit(store, hedgerow.FitContext("incidence", np.zeros(store.count("incidence"), np.int8), 0))
+    look_up = transform.lookups(store)["incidence"]
+    for rows in hedgerow.chunks(store.count("incidence"), 2**17):
+        look_up(np.arange(rows.start, rows.stop))
+    return time.perf_counter() - start
+
+
 def _with_peak_memory(job: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
     return job(*arguments), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
@@ -93,6 +108,8 @@ def main() -> None:
             in_fresh_process(write_csv, path, rows, arguments.text)
             report(f"import of {rows:,} rows ({path.stat().st_size / 1e6:.0f} MB) to a store", import_csv, path)
             report(f"centralities and WithinOrderPE of {rows:,} rows", structural_features, path.with_suffix(".h5"))
+            if arguments.text:
+                report(f"text features of {rows:,} rows", text_features, path.with_suffix(".h5"))
     for name in arguments.dataset:
         report(f"centralities and WithinOrderPE of {name}", structural_features, name)
 

@@ -23,9 +23,9 @@ def test_baskets_of_numbers_with_spaces(write):
 
 def test_padded_baskets_need_their_format(write):
     path = write("t.csv", "whole milk,rye,007\ntea,whole milk,\njam,,\n")
-    with pytest.raises(HedgerowError, match="--format baskets"):
+    with pytest.raises(HedgerowError, match="--format set-lines"):
         hedgerow.load(path)
-    assert to_sets(hedgerow.load(path, format="baskets")) == SETS
+    assert to_sets(hedgerow.load(path, format="set-lines")) == SETS
 
 
 @pytest.mark.parametrize(
@@ -38,7 +38,7 @@ def test_a_broken_table_is_not_baskets(write, text):
 
 def test_baskets_take_side_tables_and_new_data(write, plain):
     aisles = write("n.csv", "item,aisle\ntea,1\njam,2\n")
-    graph = hedgerow.load(write("t.baskets", BASKETS), node="item", nodes=aisles, node_label="aisle")
+    graph = hedgerow.load(write("t.basket", BASKETS), node="item", nodes=aisles, node_label="aisle")
     assert plain(graph.table("node").labels) == ["1", "2", None, None, None]
     for text in ("tea,jam\n", "hyperedge,item\ne,tea\ne,jam\n"):
         assert to_sets(hedgerow.load(write("new.csv", text), like=graph)) == [{"tea", "jam"}]

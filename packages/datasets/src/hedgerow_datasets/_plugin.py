@@ -33,7 +33,7 @@ def hedgerow_formats() -> Mapping[str, type[Format]]:
         "parquet": table.Parquet,
         "xlsx": table.Xlsx,
         "table": table.AnyTable,
-        "baskets": table.Baskets,
+        "set-lines": table.Baskets,
         "gmt": table.Gmt,
         # Before HIF, which takes every other .json file.
         "xgi": xgi.Xgi,

@@ -12,7 +12,18 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from hedgerow import LEVELS, SIDES, Categorical, Column, HedgerowError, IncidenceStore, Table, check_free_space, kind_of
+from hedgerow import (
+    LEVELS,
+    SIDES,
+    Categorical,
+    Column,
+    HedgerowError,
+    IncidenceStore,
+    Relations,
+    Table,
+    check_free_space,
+    kind_of,
+)
 
 from ._json_text import to_json
 from ._long_arrays import pieces
@@ -67,7 +78,7 @@ def _version_for(store: IncidenceStore) -> int:
     """The oldest that can hold a hypergraph, so that older releases read what they can."""
     groups = (getattr(store.table(level), group) for level in LEVELS for group in COLUMN_GROUPS)
     kinds = {kind_of(column) for columns in groups for column in columns.values()}
-    return 2 if kinds & {"text", "tags", "vectors"} else 1
+    return 2 if kinds & {"text", "tags", "vectors"} or Relations(store).keys else 1
 
 
 class _FileWithDeferredErrors(io.FileIO):

@@ -17,6 +17,7 @@ from .table import TEST, TRAIN, VALID, Categorical, Column, Level, as_numbers, i
 Times = NDArray[np.float64]
 PERIODS = 20
 _MOST_BLANK = 0.1
+_WHOLE = re.compile(r"-?[0-9]{1,15}")
 _SECONDS_IN = {"sec": 1, "min": 60, "h": 3600, "hour": 3600, "d": 86_400, "day": 86_400, "w": 604_800, "week": 604_800}
 _CLOCK_LEVELS: tuple[Level, ...] = ("hyperedge", "incidence")
 
@@ -30,16 +31,23 @@ def time_column(store: IncidenceStore, name: str) -> tuple[Level, Column] | None
     return None
 
 
+def as_times(column: Column, name: str) -> Times:
+    """Numbers, or dates in seconds. Whole numbers that were read as codes, as under `week_id`, will do too."""
+    if not isinstance(column, Categorical) and column.ndim == 1:
+        return as_numbers(column)
+    if isinstance(column, Categorical) and all(_WHOLE.fullmatch(text) for text in column.categories):
+        return np.append(column.categories.astype(np.float64), np.nan)[column.codes]
+    held = "text" if isinstance(column, Categorical) else "vectors"
+    raise HedgerowError(f"A time must be a date or a number, but column {name!r} holds {held}.")
+
+
 def times_of(store: IncidenceStore, name: str) -> Times:
     """Each hyperedge's time, in seconds if it is a date. Of several the latest counts. A blank is last of all.
 
     A relation whose table lacks the column is first of all.
     """
     level, column = time_column(store, name) or ("hyperedge", np.full(store.count("hyperedge"), np.nan))
-    if isinstance(column, Categorical) or column.ndim == 2:
-        held = "text" if isinstance(column, Categorical) else "vectors"
-        raise HedgerowError(f"A clock needs dates or numbers, but column {name!r} holds {held}.")
-    times = as_numbers(column)
+    times = as_times(column, name)
     if level == "incidence":
         times, of_members = np.full(store.count("hyperedge"), np.nan), times
         np.fmax.at(times, store.index("hyperedge"), of_members)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from .._base.errors import HedgerowError, suggest
 from .chunks import chunks, tally
-from .clock import time_column, times_of
+from .clock import as_times, time_column, times_of
 from .hashing import column_hashes, id_hashes, incidence_hashes, scramble
 from .relations import Relations
 from .store import IncidenceStore, Side
@@ -220,10 +220,8 @@ class _Splitter:
                 parts[is_timed] = _cut(times[is_timed], self.shares)
             return parts[self.unit]
         column, unit = self._column(name)
-        if isinstance(column, Categorical):
-            raise HedgerowError(f"A split by time needs dates or numbers, but column {name!r} holds text.")
         latest = np.zeros(len(self.units), np.int64)
-        np.maximum.at(latest, unit, np.unique(column, return_inverse=True)[1])
+        np.maximum.at(latest, unit, np.unique(as_times(column, name), return_inverse=True)[1])
         return _cut(latest, self.shares)[self.unit]
 
     def group_keys(self, name: str) -> NDArray[np.uint64]:

@@ -13,7 +13,7 @@ from .._base.errors import HedgerowError, suggest
 from .._base.plugins import find
 from .._data.store import Hypergraph, IncidenceStore
 from .._data.table import LEVELS, Level
-from .._data.transform import FitContext, Transform, column_encoders
+from .._data.transform import FitContext, Lookups, Transform, column_encoders
 from .settings import options_of
 from .transforms import Transforms
 
@@ -60,9 +60,13 @@ class Encoders:
             transform.fit(data, FitContext(level, parts, seed))
         return cls(Transforms(made, {}))
 
+    def lookups(self, data: IncidenceStore) -> Lookups:
+        """For each level, a function from some rows to their features, as `Neighbourhoods` takes them."""
+        return self._transforms.lookups(data)
+
     def encode(self, data: IncidenceStore) -> Hypergraph:
         """The same hypergraph, with a feature matrix in the place of each level's columns."""
-        lookups, encoded = self._transforms.lookups(data), data.in_memory()
+        lookups, encoded = self.lookups(data), data.in_memory()
         for level in LEVELS:
             table = data.table(level)
             features = lookups[level](np.arange(table.count)) if level in lookups else None

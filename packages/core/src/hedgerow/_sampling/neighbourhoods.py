@@ -52,7 +52,8 @@ class Neighbourhoods(Dataset[Sample]):
         level: The labelled level.
         fanout: The most incidences that a segment adds, for each hop. 0 takes them all.
         virtual: The virtual incidences that the model needs.
-        features: For each level, a function from rows to their features. By default, the store's ready ones.
+        features: For each level, a function from rows to their features. By default, the store's ready ones,
+            which its columns are not: `Encoders.lookups` has those too.
         timeline: Under a clock. A hop within nodes then adds a row from each of the last moments before each new row.
     """
 
@@ -71,7 +72,7 @@ class Neighbourhoods(Dataset[Sample]):
         members = max(_MOST_MEMBERS, *fanout) if any(fanout) else 0
         self.caps = (members, *fanout) if level == "incidence" else tuple(fanout)
         if features is None:
-            features = {at: x.__getitem__ for at, x in store.ready_features().items()}
+            features = {at: x.__getitem__ for at in LEVELS if (x := store.table(at).features) is not None}
         self.features = features
         self.moments = Moments.of(store.index("node"), timeline) if timeline else None
         self.by_moment = Grouping.of(self.moments.of_rows, len(self.moments.times)) if self.moments else None

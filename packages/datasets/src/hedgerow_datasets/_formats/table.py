@@ -39,7 +39,7 @@ class _Table(Format):
 class Baskets(Format):
     """A text file with one hyperedge's members on each line, and no header."""
 
-    suffixes: ClassVar[tuple[str, ...]] = (".basket", ".baskets", ".basket.gz", ".baskets.gz")
+    suffixes: ClassVar[tuple[str, ...]] = (".basket", ".basket.gz")
     reads_parts = True
     has_names = False
 

@@ -31,12 +31,8 @@ OwnTables = Mapping[Side, Sequence[RawTable]]
 
 def read_tables(source: Any, options: Options, ending: str | None = None) -> Hypergraph | ImportedStore:
     """Read a table of either shape, with the side tables that the options name."""
-    if options.members:
-        wanted = [*options.hyperedge, options.members]
-    else:
-        wanted = [*options.keys("hyperedge"), *options.keys("node")]
     with ExitStack() as scratch:
-        return from_table(open_table(source, wanted, options, scratch, ending), options)
+        return from_table(open_table(source, options.main_keys(), options, scratch, ending), options)
 
 
 def from_table(table: RawTable, options: Options) -> Hypergraph | ImportedStore:

@@ -21,7 +21,7 @@ from .raw import MAX_TITLE_LINES, RawTable, keys_named, quoted
 from .streams import USUAL_PACKING, Cells, rows_per_batch, spool
 
 _MAX_REJECTS = 100_000
-_ADVICE = "If that is not its header, pass --skip-rows or --delimiter. For one set on each line, pass --format baskets."
+_ADVICE = "If that is not its header, pass --skip-rows or --delimiter. For a set on each line, pass --format set-lines."
 
 
 class _Quoting(NamedTuple):

@@ -20,7 +20,7 @@ from .raw import ROW_NAMES, RawTable, is_text, listing
 from .streams import rows_per_batch, spool
 
 PARQUET, WORKBOOK = (".parquet", ".pq"), (".xlsx", ".xlsm")
-BASKETS, GMT = ".baskets", ".gmt"
+BASKETS, GMT = ".basket", ".gmt"
 _TABLES = (".csv", ".tsv", *PARQUET, *WORKBOOK, BASKETS, GMT)
 _SHEET = re.compile(r"(.*\.xls[xm])#(.+)", re.IGNORECASE)
 

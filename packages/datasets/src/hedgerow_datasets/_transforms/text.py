@@ -24,7 +24,7 @@ from hedgerow import (
 
 from ._fitting_rows import Encoder, Split, fitting_chunks, split_at
 
-_MOST_TO_FIT_ON, _TEXTS_AT_ONCE = 20_000, 2**14
+_MOST_TO_FIT_ON, _TEXTS_AT_ONCE = 20_000, 2**16
 # A column with more distinct texts is encoded anew for each batch.
 _MOST_TO_KEEP = 100_000
 # The length of a sentence vector, beside the 1 of a text's words and of its characters.
