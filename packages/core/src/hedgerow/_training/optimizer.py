@@ -1,5 +1,6 @@
 """Adam and Muon, without torch's optimizer classes: those import the compiler, which costs a second."""
 
+from collections import defaultdict
 from typing import Any
 
 import torch
@@ -32,13 +33,16 @@ class Optimizer:
     @torch.no_grad()
     def step(self, lr: float) -> None:
         """Take one step with the gradients that are there, and clear them."""
-        for_adam = []
+        for_adam, for_muon = [], defaultdict(list)
         for name, weight in self.parameters.items():
             gradient, weight.grad = weight.grad, None
             if gradient is not None and name in self.matrices:
-                _muon(weight, gradient + self.weight_decay * weight, self.moments[name][1], lr)
+                for_muon[weight.shape].append((weight, gradient, self.moments[name][1]))
             elif gradient is not None:
                 for_adam.append((weight, gradient, *self.moments[name]))
+        for alike in for_muon.values():
+            weights, gradients, means = (list(part) for part in zip(*alike, strict=True))
+            _muon(weights, torch.stack(gradients) + self.weight_decay * torch.stack(weights), means, lr)
         if for_adam:
             weights, gradients, steps, means, squares = (list(part) for part in zip(*for_adam, strict=True))
             options: dict[str, Any] = {"beta1": _MOMENTUM, "beta2": 0.999, "eps": 1e-8, "lr": lr}
@@ -49,15 +53,17 @@ class Optimizer:
         self.moments = {name: [x.to(self.parameters[name].device) for x in saved] for name, saved in moments.items()}
 
 
-def _muon(weight: Tensor, gradient: Tensor, mean: Tensor, lr: float) -> None:
+def _muon(weights: list[Tensor], gradients: Tensor, means: list[Tensor], lr: float) -> None:
     """Step along the Nesterov momentum with its singular values made equal (Jordan et al. 2024).
 
     The step is scaled to the size of a typical Adam step (Liu et al. 2025), so that one `lr` serves both.
+    Matrices of one shape go together, which takes far fewer operations.
     """
-    direction = gradient.lerp(mean.lerp_(gradient, 1 - _MOMENTUM), _MOMENTUM)
-    is_tall = len(weight) > weight.shape[1]
-    x = (direction.T if is_tall else direction) / direction.norm().clamp(min=1e-12)
+    torch._foreach_lerp_(means, gradients.unbind(), 1 - _MOMENTUM)
+    direction = gradients.lerp(torch.stack(means), _MOMENTUM)
+    rows, columns = weights[0].shape
+    x = (direction.mT if rows > columns else direction) / direction.norm(dim=(1, 2), keepdim=True).clamp(min=1e-12)
     for _ in range(5):  # Newton–Schulz
-        gram = x @ x.T
-        x = 3.4445 * x + (2.0315 * gram @ gram - 4.775 * gram) @ x
-    weight.sub_(x.T if is_tall else x, alpha=0.2 * lr * max(weight.shape) ** 0.5)
+        gram = x @ x.mT
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+    torch._foreach_sub_(weights, (x.mT if rows > columns else x).unbind(), alpha=0.2 * lr * max(rows, columns) ** 0.5)
