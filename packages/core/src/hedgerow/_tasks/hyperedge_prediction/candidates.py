@@ -25,6 +25,7 @@ from .member_sets import keys_of, owners_of, part_of, sets_of, sizes_of
 from .negatives import Method, NegativeSampler
 from .network import CandidateNetwork
 from .overlap import overlap_features
+from .walks import walk_features
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -48,10 +49,12 @@ class Candidates(Query):
         return network.score(batch, by_candidate, by_node, self._overlaps[0].to(batch.device))
 
     def _overlap_features(self, network: CandidateNetwork, features: Lookups) -> NDArray[np.float32]:
-        if not network.member_features:
+        if not network.overlap:
             return np.zeros((self.sets.nnz, 0), np.float32)
         of_nodes = features["node"](np.arange(self.store.count("node"))) if "node" in features else None
-        return overlap_features(self.sets, sets_of(self.store), of_nodes)
+        structure = sets_of(self.store)
+        overlaps = overlap_features(self.sets, structure, of_nodes)
+        return np.hstack([overlaps, walk_features(self.sets, structure, network.walk_lengths)])
 
     def sizes(self, level: Level) -> Mapping[Side, NDArray[Any]]:
         degrees = self.sets @ sets_of(self.store).sum(axis=0)

@@ -49,7 +49,7 @@ def hyperedge_keys(store: IncidenceStore) -> Keys:
 
 def shared_counts(sets: csr_array) -> csr_array:
     """For two different nodes, the number of sets that hold both: the weighted clique expansion."""
-    _check_pairs(sets)
+    check_pairs(sets)
     counts = (sets.T @ sets).tocsr()
     counts.data[owners_of(counts) == counts.indices] = 0
     counts.eliminate_zeros()
@@ -59,11 +59,11 @@ def shared_counts(sets: csr_array) -> csr_array:
 
 def fellow_members(sets: csr_array) -> Grouping:
     """For each entry, the nodes of its set, its own included."""
-    _check_pairs(sets)
+    check_pairs(sets)
     return Grouping(sets.indices, sets.indptr).take(owners_of(sets))
 
 
-def _check_pairs(sets: csr_array) -> None:
+def check_pairs(sets: csr_array) -> None:
     if (pairs := np.square(sizes_of(sets)).sum()) > _MOST_PAIRS:
         raise HedgerowError(
             f"These sets hold {pairs:,} pairs of nodes, over the limit of {_MOST_PAIRS:,}. Leave out the largest, "

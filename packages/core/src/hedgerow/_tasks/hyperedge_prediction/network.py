@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -11,14 +13,23 @@ from ..._nn.model import Model, Schema
 from ..._nn.network import Network
 from ..._nn.readouts import Readout
 from ..._nn.segments import Segments
+from .overlap import OVERLAP_WIDTH
 
 
 class CandidateNetwork(Network):
-    """Compares each member's row with the mean of the others' in its set, and pools the results into one logit."""
+    """Compares each member's row with the mean of the others' in its set, and pools the results into one logit.
 
-    def __init__(self, model: Model, schema: Schema, readout: Readout, member_features: int) -> None:
+    Args:
+        overlap: It reads each member's overlap features.
+        walk_lengths: After those, it reads the agreement of walks of these lengths.
+    """
+
+    def __init__(
+        self, model: Model, schema: Schema, readout: Readout, overlap: bool, walk_lengths: Sequence[int]
+    ) -> None:
         super().__init__(model, schema, 1, readout)
-        width, self.member_features = readout.width, member_features
+        self.overlap, self.walk_lengths = overlap, tuple(walk_lengths)
+        width, member_features = readout.width, OVERLAP_WIDTH + len(walk_lengths) if overlap else 0
         self.norm = nn.LayerNorm(width)
         self.compare = nn.Linear(2 * width, width, bias=False)
         self.describe = nn.Linear(member_features + 2, width)

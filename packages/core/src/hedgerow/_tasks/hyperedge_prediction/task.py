@@ -1,7 +1,7 @@
 """Whether a set of nodes is a hyperedge. What is held out is the structure itself."""
 
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, cast
 
 import attrs
 import numpy as np
@@ -30,11 +30,12 @@ from ..metrics import best_binary_temperature, ranking_scores
 from ..query import Answers, Query, RunData
 from ..task import PROPORTION, Task, learned_from, not_learned_from
 from .candidates import Candidates, RealSets
+from .common_neighbours import common_neighbours
 from .forecasting import after_the_past, by_period
 from .member_sets import hyperedge_keys, keys_of, part_of, sets_of
 from .negatives import Method
 from .network import CandidateNetwork
-from .overlap import OVERLAP_WIDTH
+from .walks import WALK_LENGTHS
 
 # On a small hypergraph, the few sets that a step hides may have no negatives.
 _DRAWS = 20
@@ -45,7 +46,7 @@ class HyperedgePrediction(Task):
 
     Args:
         negatives: The samplers. Each real set is paired with a negative from one of them.
-        overlap: Give the scorer each member's degree and its overlaps with the other members.
+        overlap: Give the scorer each member's degree, and how its hyperedges and walks overlap with the others'.
     """
 
     level, read_level, outputs = "hyperedge", "node", 1
@@ -63,7 +64,7 @@ class HyperedgePrediction(Task):
         return {"transforms": ("sizes",), "hidden_share": 0.2, "epochs": 80}
 
     def fit(self, labels: Categorical) -> None:
-        self.state = {"temperature": 1.0}
+        self.state = {"temperature": 1.0, "walk_lengths": list(WALK_LENGTHS)}
 
     def targets(self, labels: Categorical) -> Tensor:
         """Every hyperedge is real."""
@@ -77,6 +78,11 @@ class HyperedgePrediction(Task):
 
     def constant(self, targets: Tensor) -> Tensor:
         return torch.zeros(1)
+
+    def references(self, query: Query) -> Mapping[str, Sequence[Tensor]]:
+        parts = cast("Sequence[Candidates]", query.parts())
+        forms = np.hstack([common_neighbours(part.sets, sets_of(part.store)) for part in parts])
+        return {"common neighbours": torch.from_numpy(forms)[..., None].unbind()}
 
     def calibrate(self, outputs: Tensor, targets: Tensor) -> None:
         self.state["temperature"] = best_binary_temperature(outputs, targets)
@@ -124,7 +130,8 @@ class HyperedgePrediction(Task):
                 "structure in every step. Use the default model."
             )
         self._reaches_everywhere = model.hops is None
-        return CandidateNetwork(model, schema, readout, OVERLAP_WIDTH if self.overlap else 0)
+        walk_lengths = self.state.get("walk_lengths", ())  # the scorer of an older run reads none
+        return CandidateNetwork(model, schema, readout, self.overlap, walk_lengths)
 
     def examples(self, data: RunData, device: torch.device) -> Callable[[], Query]:
         """Each step hides some training hyperedges with all their copies, and makes its features from the rest.
