@@ -1,6 +1,7 @@
-"""Hyperedge prediction beside neighbourhood baselines, on the same held-out sets and the same structure.
+"""Hyperedge prediction beside baselines, on the same held-out sets and the same structure.
 
 python benchmarks/hyperedge_prediction.py cora-ca --seeds 3 --set task.negatives=motif
+python benchmarks/hyperedge_prediction.py planted --seeds 3 --groups 20
 """
 
 import argparse
@@ -12,70 +13,88 @@ import pandas as pd
 import torch
 from measuring import print_table
 from scipy.sparse import csr_array
+from scipy.sparse.linalg import svds
 
 import hedgerow
+from hedgerow._lab.measuring import reference_scores
+from hedgerow._tasks.hyperedge_prediction.member_sets import sets_of
 from hedgerow._tasks.metrics import ranking_scores
 
-
-def memberships(store: hedgerow.IncidenceStore, nodes: pd.MultiIndex) -> csr_array:
-    place = nodes.get_indexer(pd.MultiIndex.from_arrays(list(store.ids("node").values())))
-    entries = np.ones(store.count("incidence"), np.float32), (store.index("hyperedge"), place[store.index("node")])
-    return csr_array(entries, shape=(store.count("hyperedge"), len(nodes))).sign()
+NODES, HYPEREDGES, SIZE, STRANGERS = 2000, 2500, 4, 0.15
+RANKS = 4, 8, 16, 24, 32, 64, 128, 256
+Scores = dict[str, float]
 
 
-def pair_scores(structure: csr_array) -> Iterator[tuple[str, np.ndarray]]:
-    """Dense, so for some thousands of nodes. Each node is its own neighbour, so that adjacency counts too."""
-    shared = (structure.T @ structure).toarray()
-    neighbours = csr_array(np.sign(shared))
-    common, degree = neighbours @ np.sign(shared), neighbours.sum(axis=0)
-    yield "Common neighbours", common
-    yield "Common neighbours, Jaccard", common / np.maximum(degree[:, None] + degree - common, 1)
-    yield "Shared hyperedges", shared
+def planted_groups(groups: int, seed: int) -> hedgerow.Hypergraph:
+    """Node n is in group n % groups. A hyperedge draws its members from one group, but for some strangers."""
+    random, shape = np.random.default_rng(seed), (HYPEREDGES, SIZE)
+    members = random.integers(groups, size=(HYPEREDGES, 1)) + groups * random.integers(NODES // groups, size=shape)
+    members = np.where(random.random(shape) < STRANGERS, random.integers(NODES, size=shape), members)
+    hyperedge, node = np.unique([np.repeat(np.arange(HYPEREDGES), SIZE), members.ravel()], axis=1)
+    return hedgerow.Hypergraph(hyperedge, node, nodes=hedgerow.Table(NODES, ids={"node": np.arange(NODES).astype(str)}))
 
 
-def set_score(pairs: np.ndarray, members: np.ndarray) -> tuple[float, int]:
-    """The mean over pairs. Ties go to the set with fewer members: less has been found missing in it."""
-    among = pairs[np.ix_(members, members)][~np.eye(len(members), dtype=bool)]
-    return round(among.sum(dtype=float) / max(len(among), 1), 9), -len(members)
+def ranked(values: np.ndarray, query: hedgerow.Query) -> Scores:
+    return ranking_scores(torch.tensor(values.round(9)), query.targets[:, 0] > 0)
 
 
-def baselines(run: hedgerow.Run, part: str) -> Iterator[tuple[str, dict[str, float]]]:
-    """On the members that the structure knows. Validation decides on a logarithm, and on the sign."""
-    nodes = pd.MultiIndex.from_arrays(list(run.data.ids("node").values()))
-    structure = memberships(run.data, nodes)[np.flatnonzero(run.split == 0)]
-    in_view = structure.sum(axis=0) > 0
-    held_out = {name: memberships(run.held_out(name), nodes) for name in ("valid", "test")}
+def ceiling(query: hedgerow.Query, groups: int) -> Scores:
+    """Knowing the groups: the likelihood of a set under the generator, against that of drawing any nodes."""
+    group = query.store.ids("node")["node"].astype(int) % groups
+    inside = query.sets @ np.eye(groups)[group]
+    outside = inside.sum(axis=1, keepdims=True) - inside
+    ratios = (STRANGERS + (1 - STRANGERS) * groups) ** inside * STRANGERS**outside
+    return ranked(np.log(ratios.mean(axis=1)), query)
 
-    def scores(pairs: np.ndarray, part: str) -> dict[str, float]:
-        sets = np.split(held_out[part].indices, held_out[part].indptr[1:-1])
-        keys = [set_score(pairs, members[in_view[members]]) for members in sets]
-        ranks = torch.tensor(np.unique(keys, axis=0, return_inverse=True)[1])
-        return ranking_scores(ranks, torch.arange(len(sets)) < len(sets) // 2)
 
-    for name, pairs in pair_scores(structure):
-        forms = (sign * x for x in (pairs, np.log1p(pairs / pairs[pairs > 0].min())) for sign in (1, -1))
-        yield name, scores(max(forms, key=lambda x: scores(x, "valid")["auroc"]), part)
+def mean_cosines(sets: csr_array, structure: csr_array) -> Iterator[np.ndarray]:
+    """For each rank of a truncated SVD, each set's mean over the pairs of members that the structure knows."""
+    most = min(max(RANKS), min(structure.shape) - 1)
+    _, values, vectors = svds(structure.astype(float), most, random_state=0)
+    vectors = (vectors.T * values)[:, np.argsort(-values)]
+    known = sets @ (structure.sum(axis=0) > 0).astype(float)
+    for rank in RANKS:
+        unit = vectors[:, :rank] / (np.linalg.norm(vectors[:, :rank], axis=1, keepdims=True) + 1e-6)
+        sums = np.square(sets @ unit).sum(axis=1) - sets @ np.square(unit).sum(axis=1)
+        yield sums / np.maximum(known * (known - 1), 1)
+
+
+def spectral(run: hedgerow.Run, part: str) -> Scores:
+    """Validation chooses the rank and the sign."""
+
+    def forms(query: hedgerow.Query) -> list[Scores]:
+        by_rank = np.hstack([list(mean_cosines(one.sets, sets_of(one.store))) for one in query.parts()])
+        return [ranked(sign * values, query) for values in by_rank for sign in (1, -1)]
+
+    scores = {name: forms(run.answers(name).query) for name in {"valid", part}}
+    return scores[part][np.argmax([form["auroc"] for form in scores["valid"]])]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data")
+    parser.add_argument("data", help="a dataset, or planted")
+    parser.add_argument("--groups", type=int, default=20, help="of the planted data")
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--part", choices=["valid", "test"], default="test")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     arguments = parser.parse_args()
     settings = dict(setting.split("=", 1) for setting in arguments.set)
+    part, is_planted = arguments.part, arguments.data == "planted"
     rows = []
     for seed in range(arguments.seeds):
+        data = planted_groups(arguments.groups, seed) if is_planted else arguments.data
         started = time.perf_counter()
-        run = hedgerow.train(arguments.data, task="hyperedge-prediction", seed=seed, settings=settings)
+        run = hedgerow.train(data, task="hyperedge-prediction", seed=seed, settings=settings)
         seconds, metrics = time.perf_counter() - started, run.metrics
         print(f"Seed {seed}: {seconds:.0f} s, best epoch {metrics['best_epoch']} of {metrics['epochs']}", flush=True)
-        results = [(run.settings["model"], metrics[arguments.part]), *baselines(run, arguments.part)]
-        rows += [{"method": name, **scores} for name, scores in results]
+        results = {run.settings["model"]: metrics[part], "spectral": spectral(run, part)}
+        results |= {name: scores[part] for name, scores in reference_scores(run).items()}
+        if is_planted:
+            results["knowing the groups"] = ceiling(run.answers(part).query, arguments.groups)
+        rows += [{"method": name, **scores} for name, scores in results.items()]
     spread = "{:.3f} ± {:.3f}" if arguments.seeds > 1 else "{:.3f}"
     summary = pd.DataFrame(rows).groupby("method", sort=False).agg(lambda x: spread.format(x.mean(), x.std()))
-    print_table([f"{arguments.data}, {arguments.part}", "AUROC", "Average precision"], summary.itertuples())
+    print_table([f"{arguments.data}, {part}", "AUROC", "Average precision"], summary.itertuples())
 
 
 if __name__ == "__main__":

@@ -162,7 +162,7 @@ def keyless():
 
 def test_trained_rows_without_a_key_are_left_out_in_any_order(keyless):
     shuffled = baskets(0).sample(frac=1, random_state=0)
-    assert keyless.evaluate(shuffled) == pytest.approx(keyless.metrics["test"])
+    assert keyless.evaluate(shuffled) == pytest.approx(keyless.evaluate(baskets(0)))
     assert keyless.evaluate(shuffled).count == 30
     assert keyless.evaluate(pd.concat([baskets(0), baskets(1, 50)]).sample(frac=1, random_state=0)).count == 80
     assert keyless.evaluate(shuffled[:60]).count == (keyless.split[shuffled.index[:60]] == 2).sum()
@@ -210,6 +210,7 @@ def test_renaming_all_ids_changes_no_prediction_for_new_rows(run):
         **QUICK,
     )
     twin.network.load_state_dict(run.network.state_dict())
+    twin._fitted.blend.restore(run._fitted.blend.state())
     new = week(1, 100).drop(columns="role")
     odds = [np.log(x[:, 1:] / x[:, :1]) for x in (probabilities(run, new), probabilities(twin, renamed(new))[::-1])]
     uncalibrated = [x / np.abs(x).mean() for x in odds]

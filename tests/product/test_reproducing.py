@@ -77,7 +77,7 @@ def test_a_missing_dataset_leaves_its_cells_empty(tmp_path, monkeypatch, caplog)
 
 
 def test_the_tables_name_every_model_and_only_real_settings():
-    assert {cell.model for cell in study("nodes").cells} == set(hedgerow.plugins("models"))
+    assert {cell.model for cell in study("nodes").cells} == set(hedgerow.plugins("models")) - {"linear", "trees"}
     data = hedgerow.load("hyperchains", chains=4)
     cells = [cell for name in hedgerow.plugins("studies") for cell in study(name).cells]
     assert {cell.dataset for cell in cells} <= set(hedgerow.plugins("datasets"))

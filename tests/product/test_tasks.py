@@ -8,7 +8,7 @@ import torch
 
 import hedgerow
 
-QUICK = {"epochs": 50, "layers": 2, "heads": 2}
+QUICK = {"epochs": 80, "layers": 2, "heads": 2}
 LABEL_OPTIONS = {"node": "node_label", "hyperedge": "hyperedge_label", "incidence": "label"}
 PREDICTION = {"task": "hyperedge-prediction"}
 

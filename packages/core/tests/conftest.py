@@ -61,9 +61,6 @@ class Toy(hedgerow.Model):
             h = h + (x if level == "incidence" else batch.by(level).broadcast(x))
         return h
 
-    def stored_bytes(self, batch, itemsize):
-        return 2**20
-
 
 @pytest.fixture(autouse=True)
 def toy_plugin():

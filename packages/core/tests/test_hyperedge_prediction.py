@@ -8,10 +8,13 @@ from hypothesis import strategies as st
 
 import hedgerow
 from hedgerow import HedgerowError, Hypergraph, Table
+from hedgerow._tasks.hyperedge_prediction import walks
+from hedgerow._tasks.hyperedge_prediction.common_neighbours import common_neighbours
 from hedgerow._tasks.hyperedge_prediction.member_sets import sets_of
 from hedgerow._tasks.hyperedge_prediction.negatives import NegativeSampler
 from hedgerow._tasks.hyperedge_prediction.network import CandidateNetwork
 from hedgerow._tasks.hyperedge_prediction.overlap import overlap_features
+from hedgerow._tasks.hyperedge_prediction.task import HyperedgePrediction
 from hedgerow._tasks.metrics import ranking_scores
 
 TASK = {"task": "hyperedge-prediction", "model": "toy"}
@@ -101,6 +104,77 @@ def test_overlap_features_equal_a_loop(teams, sparse):
             expected.append([*means, np.log1p(degree(a)) / 2, degree(a) == 0])
     features = overlap_features(sets[30:], sets[:30], type(sets)(x) if sparse else x)
     np.testing.assert_allclose(features, expected, atol=1e-5)
+
+
+@pytest.fixture
+def sparse_groups():
+    """Sets of 3 within 6 groups of 100, where most pairs never meet. A tenth of the members are strangers."""
+    random = np.random.default_rng(0)
+    members = np.arange(1_200)[:, None] % 6 * 100 + random.integers(100, size=(1_200, 3))
+    return np.where(random.random(members.shape) < 0.1, random.integers(600, size=members.shape), members).tolist()
+
+
+def test_walk_features_equal_powers_of_the_transition_matrix(monkeypatch):
+    """With a probe for each node, nothing is left to chance."""
+    monkeypatch.setattr(walks, "_probes", lambda structure: np.eye(structure.shape[1], dtype=np.float32))
+    known = [*([e, e + 1, 3 * e % 21] for e in range(20)), [30, 31], [31, 32]]
+    sets = sets_of(hypergraph([*known, [0, 5, 11], [1, 2, 30, 32], [3, 4, "new"], [7]]))
+    structure, candidates = sets[: len(known)], sets[len(known) :]
+    h = structure.toarray().astype(float)
+    degree = h.sum(0).clip(min=1)
+    step = (h / degree).T @ (h / h.sum(1, keepdims=True))
+    is_linked = np.linalg.matrix_power(step, 30) > 0
+    for column, length in enumerate((1, 3)):
+        ends = np.linalg.matrix_power(step, length) - h.sum(0) @ np.linalg.matrix_power(step, length) / h.sum()
+        ends /= np.sqrt(degree)
+        unit = ends / np.linalg.norm(ends, axis=1, keepdims=True)
+        cosines = unit @ unit.T * is_linked
+        expected = [np.mean([cosines[a, b] for b in s - {a}] or [0]) for s in as_sets(candidates) for a in sorted(s)]
+        np.testing.assert_allclose(walks.walk_features(candidates, structure, (1, 3))[:, column], expected, atol=1e-3)
+
+
+def test_walk_features_ignore_the_order_of_rows_and_nodes_without_hyperedges(sparse_groups):
+    sets, random = sets_of(hypergraph(sparse_groups)), np.random.default_rng(0)
+    other = sets.copy()
+    other.resize(1_200, sets.shape[1] + 5)
+    other = other[:, random.permutation(other.shape[1])]
+    features = (
+        np.add.reduceat(walks.walk_features(x[800:], x[rows], walks.WALK_LENGTHS), x[800:].indptr[:-1])
+        for x, rows in ((sets, np.arange(800)), (other, random.permutation(800)))
+    )
+    np.testing.assert_allclose(*features, atol=1e-3)
+
+
+def test_walks_never_agree_across_components_of_one_shape():
+    sets = sets_of(hypergraph([[0, 1], [2, 3], [4, 5, 6], [0, 2], [4, 5]]))
+    np.testing.assert_allclose(walks.walk_features(sets[3:], sets[:3], (4,))[:, 0], [0, 0, 1, 1], atol=1e-3)
+
+
+def test_walks_find_groups_whose_members_have_not_met(sparse_groups):
+    run = hedgerow.train(hypergraph(sparse_groups), **TASK, epochs=40)
+    query = run.answers("test").query
+    by_neighbours = run.task.metrics(run.task.references(query)["common neighbours"][0], query.targets)
+    assert by_neighbours["auroc"] + 0.08 < run.metrics["test"]["auroc"] < 0.97
+
+
+def test_a_run_from_before_the_walks_predicts_as_it_did(teams, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(HyperedgePrediction, "fit", lambda task, labels: setattr(task, "state", {"temperature": 1.0}))
+        before = hedgerow.train(hypergraph(teams), **TASK, epochs=2, out=tmp_path / "run").predict()
+    run = hedgerow.open_run(tmp_path / "run")
+    assert run.network.describe.in_features == 9
+    assert run.predict()["probability"].tolist() == pytest.approx(before["probability"].tolist(), rel=1e-4)
+
+
+def test_common_neighbours_equal_a_loop(teams):
+    sets = sets_of(hypergraph([*teams[:40], [0, 1, 11, 999], [2]]))
+    structure, expected = as_sets(sets[:30]), []
+    for members in as_sets(sets[30:]):
+        around = [nodes for a in members if (nodes := set().union(*(s for s in structure if a in s)))]
+        pairs = [(len(a & b), len(a & b) / np.sqrt(len(a) * len(b))) for a, b in itertools.combinations(around, 2)]
+        means = np.mean(pairs or [[0, 0]], axis=0)
+        expected.append([*means, *-means])
+    np.testing.assert_allclose(common_neighbours(sets[30:], sets[:30]).T, expected, atol=1e-5)
 
 
 def test_too_many_pairs_are_refused(run):

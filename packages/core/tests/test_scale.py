@@ -117,7 +117,7 @@ def test_a_few_new_rows_need_only_their_neighbourhoods(planted, monkeypatch, toy
 
 @pytest.mark.parametrize(
     ("memory_gb", "said"),
-    [(1, "the full batch."), (0.0015, "the full batch, recomputing"), (0.0002, "sampled batches of")],
+    [(1, "the full batch."), (0.00124, "the full batch, recomputing"), (0.0002, "sampled batches of")],
 )
 def test_the_plan_follows_the_memory_and_is_said(planted, caplog, memory_gb, said):
     with caplog.at_level(logging.INFO, "hedgerow"):

@@ -1,4 +1,4 @@
-"""What every registered model must do."""
+"""What every registered network must do."""
 
 import attrs
 import numpy as np
@@ -9,7 +9,9 @@ from scipy.sparse import csr_array
 import hedgerow
 from hedgerow.testing import check_model
 
-NAMES = list(hedgerow.plugins("models"))
+NAMES = [
+    name for name, entry in hedgerow.plugins("models").items() if not issubclass(entry.factory, hedgerow.Estimator)
+]
 EACH_MODEL = pytest.mark.parametrize("name", NAMES)
 EACH_LEVEL = pytest.mark.parametrize("level", hedgerow.LEVELS)
 WITH_EXCHANGER = ["hmp", "alldeepsets", "allset-transformer", "hypergt"]

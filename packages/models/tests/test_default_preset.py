@@ -30,13 +30,19 @@ def with_node_labels(features, labelled):
     return pairs(count // 2).replace("node", features=features, labels=labels)
 
 
-@pytest.mark.parametrize(("level", "layers"), [("incidence", 2), ("node", 3), ("hyperedge", 3)])
+@pytest.mark.parametrize(("level", "layers"), [("incidence", 2), ("node", 3), ("hyperedge", 2)])
 def test_a_run_gets_the_model_and_the_optimiser(level, layers):
     data = pairs(20)
     data = data.replace(level, labels=np.arange(data.count(level)) % 2)
     assert preset(data, level)["epochs"] == 150
     expected = {"model": "hmp", "heads": 4, "head_width": 16, "feed_forward": True, "layers": layers}
-    expected |= {"optimizer": "muon", "lr": 0.015, "schedule": "cosine", "validate_every": 5}
+    expected |= {
+        "optimizer": "muon",
+        "lr": 0.015,
+        "schedule": "cosine",
+        "validate_every": 10,
+        "blend": ("linear", "trees"),
+    }
     settings = hedgerow.train(data, epochs=1, transforms=("sizes",)).settings
     assert {name: settings[name] for name in expected} == expected
 
@@ -54,11 +60,10 @@ def test_structure_and_known_labels_are_inputs(monkeypatch, level, installed, ex
 
 @EVERY_LEVEL
 @pytest.mark.parametrize("nodes", [{}, {"features": np.ones((4, 31))}, {"columns": {"age": np.ones(4)}}])
-def test_nodes_get_embeddings_and_more_dropout_only_for_hyperedge_labels_without_node_features(level, nodes):
+def test_more_dropout_only_for_hyperedge_labels_without_node_features(level, nodes):
     data = pairs(2).replace("node", **nodes)
-    has_identity = level == "hyperedge" and not nodes
-    assert ("node-identity" in preset(data, level)["transforms"]) == has_identity
-    assert regularisers(data, level) == ((0.2, 0.15, 0, 0) if has_identity else (0, 0.05, 0, 0))
+    is_bare = level == "hyperedge" and not nodes
+    assert regularisers(data, level) == ((0.2, 0.15, 0, 0) if is_bare else (0, 0.05, 0, 0))
 
 
 @pytest.mark.parametrize(
@@ -82,7 +87,42 @@ def test_the_feature_matrices_of_all_levels_count_together():
     assert regularisers(data, "node") == (0.15, 0.85, 0.9, 40)
 
 
-def test_the_columns_of_a_table_do_not_count():
+def test_a_text_counts_as_a_sparse_matrix():
+    data = pairs(30_000).replace("node", columns={"title": hedgerow.Categorical.blanks(60_000, "text")})
+    assert regularisers(data, "node") == (0.4, 0.25, 0, 0)
+
+
+@pytest.mark.parametrize(
+    ("level", "has_matrix", "added"),
+    [
+        ("incidence", False, ("label-counts", "label-factors")),
+        ("hyperedge", True, ("label-counts", "memberships", "spectral")),
+        ("node", False, ("label-counts", "memberships", "spectral")),
+        ("node", True, ("label-counts", "spectral")),
+    ],
+)
+def test_further_inputs_follow_the_level(monkeypatch, level, has_matrix, added):
+    monkeypatch.setattr(hedgerow, "plugins", lambda kind: {"label-counts", "label-factors", "memberships", "spectral"})
+    settings = preset(pairs(2).replace("node", features=np.ones((4, 1)) if has_matrix else None), level)
+    assert settings["transforms"] == ("sizes", "known-labels", *added)
+    assert "spectral" not in settings["with_clock"]["transforms"]
+
+
+@pytest.mark.parametrize(
+    ("labels", "epochs", "share"), [(60_000, 150, 0.04), (240_000, 300, 0.01), (10**6, 450, 0.0044)]
+)
+def test_more_labels_get_more_and_smaller_steps(labels, epochs, share):
+    settings = preset(pairs(labels // 2), "incidence")
+    assert (settings["epochs"], settings["batch_share"], settings["fanout"]) == (epochs, share, (2, -1))
+
+
+@pytest.mark.parametrize(("count", "batch_size"), [(2000, 0), (10_000, 280)])
+def test_a_cpu_samples_unless_the_data_is_tiny(count, batch_size):
+    data = pairs(count).replace("incidence", labels=np.arange(2 * count) % 2)
+    assert hedgerow.train(data, epochs=1, blend=(), device="cpu").settings["batch_size"] == batch_size
+
+
+def test_other_columns_of_a_table_do_not_count():
     data = pairs(2).replace("node", columns={f"column {number}": np.ones(4) for number in range(40)})
     assert regularisers(data, "node") == (0, 0.05, 0, 0)
 

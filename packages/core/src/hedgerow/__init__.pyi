@@ -78,9 +78,12 @@ from ._lab.tuning.tune import tune as tune
 from ._nn.batch import Batch as Batch
 from ._nn.batch import Virtual as Virtual
 from ._nn.dropout import Dropout as Dropout
+from ._nn.estimator import Estimator as Estimator
+from ._nn.estimator import Labelled as Labelled
 from ._nn.exchanger import Exchanger as Exchanger
 from ._nn.exchanger import ExchangerChoice as ExchangerChoice
 from ._nn.exchanger import exchanger_field as exchanger_field
+from ._nn.item_features import ItemFeatures as ItemFeatures
 from ._nn.model import Model as Model
 from ._nn.model import Schema as Schema
 from ._nn.model import States as States

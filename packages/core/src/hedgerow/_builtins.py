@@ -31,18 +31,36 @@ def hedgerow_transforms() -> Factories:
     from ._data.past_sizes import PastSizes
     from ._data.structure import NodeIdentity, Sizes
 
+    # Those that read labels import torch, which a mere loader does without.
     def known_labels() -> object:
-        from ._fitted.known_labels import KnownLabels  # imports torch, which a mere loader does without
+        from ._fitted.known_labels import KnownLabels
 
         return KnownLabels()
+
+    def label_counts() -> object:
+        from ._fitted.label_counts import LabelCounts
+
+        return LabelCounts()
+
+    def label_factors(rank: int = 8) -> object:
+        from ._fitted.label_factors import LabelFactors
+
+        return LabelFactors(rank)
 
     def past_labels() -> object:
         from ._fitted.past_labels import PastLabels
 
         return PastLabels()
 
-    of_structure = {"sizes": Sizes, "past-sizes": PastSizes, "node-identity": NodeIdentity}
-    return {**of_structure, "known-labels": known_labels, "past-labels": past_labels}
+    return {
+        "sizes": Sizes,
+        "past-sizes": PastSizes,
+        "node-identity": NodeIdentity,
+        "known-labels": known_labels,
+        "label-counts": label_counts,
+        "label-factors": label_factors,
+        "past-labels": past_labels,
+    }
 
 
 @hookimpl

@@ -65,13 +65,15 @@ def hedgerow_datasets() -> Mapping[str, Callable[..., IncidenceStore]]:
 @hookimpl
 def hedgerow_transforms() -> Mapping[str, type[Transform]]:
     """The column encoders and the structural features."""
-    from ._transforms import centralities, columns, label_noise, random_walk, text, within_order
+    from ._transforms import centralities, columns, label_noise, memberships, random_walk, spectral, text, within_order
 
     return {
         "columns": columns.Columns,
         "text": text.Text,
         "centralities": centralities.Centralities,
         "within-order": within_order.WithinOrder,
+        "memberships": memberships.Memberships,
+        "spectral": spectral.Spectral,
         "random-walk": random_walk.RandomWalk,
         "label-noise": label_noise.LabelNoise,
     }

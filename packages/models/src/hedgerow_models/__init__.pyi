@@ -30,6 +30,10 @@ from .edge_dependent.hnn import HNN as HNN
 from .edge_dependent.whatsnet import HST as HST
 from .edge_dependent.whatsnet import WHATsNet as WHATsNet
 from .edge_dependent.whatsnet import WHATsNetSettings as WHATsNetSettings
+from .estimators.linear import Linear as Linear
+from .estimators.linear import LinearSettings as LinearSettings
+from .estimators.trees import Trees as Trees
+from .estimators.trees import TreesSettings as TreesSettings
 from .hmp.model import HMP as HMP
 from .hmp.settings import HMPSettings as HMPSettings
 from .hypergt.model import HyperGT as HyperGT

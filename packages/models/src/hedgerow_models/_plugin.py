@@ -13,6 +13,8 @@ def hedgerow_models() -> hedgerow.Factories:
         "alldeepsets": models.AllDeepSets,
         "allset-transformer": models.AllSetTransformer,
         "mlp": models.MLP,
+        "linear": models.Linear,
+        "trees": models.Trees,
         "hgnn": models.HGNN,
         "hcha": models.HCHA,
         "hnhn": models.HNHN,
@@ -38,7 +40,7 @@ def hedgerow_presets() -> hedgerow.Factories:
     from .presets.default import DEFAULT, USUAL
     from .presets.paper import PAPER
 
-    defaults = {f"{model}:default": DEFAULT.get(model, USUAL) for model in PAPER}
+    defaults = {f"{model}:default": DEFAULT.get(model, USUAL) for model in (*PAPER, *DEFAULT)}
     return defaults | {f"{model}:paper": preset for model, preset in PAPER.items()}
 
 

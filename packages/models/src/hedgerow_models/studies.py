@@ -9,6 +9,8 @@ from typing import Any
 import hedgerow
 from hedgerow import Cell, Study
 
+from .presets.default import ESTIMATORS
+
 # Each from the quickest to train on to the slowest.
 NODE_DATASETS = (
     *("cora-ca", "citeseer", "cora", "ntu2012", "20newsgroups", "senate", "house"),
@@ -115,7 +117,8 @@ STUDIES: hedgerow.Factories = {
 
 def _every_model_on(datasets: tuple[str, ...]) -> Iterator[Cell]:
     scores = _published_scores()
-    for dataset, model in itertools.product(datasets, hedgerow.plugins("models")):
+    networks = [name for name in hedgerow.plugins("models") if name not in ESTIMATORS]
+    for dataset, model in itertools.product(datasets, networks):
         published = scores.get((model, dataset), {})
         yield Cell(model, dataset, model, dataset, published=published, is_optional=not published)
 

@@ -42,6 +42,7 @@ class Training:
     task: str = "auto"
     readout: str = "auto"
     transforms: tuple[str, ...] = ()
+    blend: tuple[str, ...] = ()
     seed: int = _checked(0, lambda seed: 0 <= seed < 2**63 - 1, "from 0 to 2^63")
 
     time: str = NO_CLOCK
@@ -63,7 +64,8 @@ class Training:
     hidden_share: float = _checked(0.3, lambda share: 0 < share <= 1, "above 0 and at most 1")
 
     batch_size: int | None = _checked(None, lambda size: size is None or size >= 0, "auto, or 0 or more")
-    fanout: tuple[int, ...] = _checked((), lambda caps: min(caps, default=0) >= 0, "0 or more for each hop")
+    fanout: tuple[int, ...] = _checked((), lambda caps: min(caps, default=0) >= -1, "-1 or more for each hop")
+    batch_share: float = rate(default=0.0)
     steps_per_epoch: int = at_least(0, default=0)
     devices: int = at_least(0, default=0)
 

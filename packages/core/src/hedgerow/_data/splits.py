@@ -36,6 +36,12 @@ def count_per_unit(store: IncidenceStore, level: Level, chosen: NDArray[np.bool_
     return tally((unit[chunk][chosen[chunk]] for chunk in chunks(len(unit))), store.count(side), np.int32)
 
 
+def divides_hyperedges(store: IncidenceStore, level: Level, parts: Split) -> bool:
+    """Whether some hyperedge has both training and held-out incidences."""
+    trained, held_out = (count_per_unit(store, level, chosen) > 0 for chosen in (parts == TRAIN, parts > TRAIN))
+    return bool((trained & held_out).any())
+
+
 def units_holding(store: IncidenceStore, level: Level, chosen: NDArray[np.bool_]) -> tuple[Indices, Indices]:
     """The units that hold a chosen item, and for each chosen item its unit's place among them."""
     holds, unit = count_per_unit(store, level, chosen) > 0, units_of(store, level)[1]

@@ -26,11 +26,13 @@ class FitContext:
         level: The level whose labels are predicted.
         split: For each item of that level: 0 train, 1 valid, 2 test, -1 none.
         seed: The run's seed.
+        outputs: How many numbers the task needs for each item, such as its classes.
     """
 
     level: Level
     split: NDArray[np.int8]
     seed: int
+    outputs: int = 1
 
 
 class FeatureMaker:

@@ -19,25 +19,28 @@ from .._data.store import IncidenceStore
 from .._data.table import LEVELS, TRAIN, Categorical
 from .._data.transform import FitContext, Lookups
 from .._nn.batch import Batch
+from .._nn.estimator import Estimator
 from .._nn.model import Model, Schema
 from .._nn.network import Network
 from .._nn.seeding import seeded
 from .._nn.step_transform import StepTransform
 from .._tasks.query import RunData
 from .._tasks.task import Task, defines, target_lookup
+from .blend import Blend
 from .settings import Settings
 from .transforms import Transforms
 
 
 @attrs.frozen(eq=False)
 class Fitted:
-    """Settings, a fitted task, fitted transforms, and a network with the schema that it was built for."""
+    """Settings, a fitted task, fitted transforms, a network with the schema that it was built for, and its blend."""
 
     settings: Settings
     task: Task
     transforms: Transforms
     schema: Schema
     network: Network
+    blend: Blend
 
     @classmethod
     def fit(
@@ -48,7 +51,7 @@ class Fitted:
         labels = task.labels(store)
         task.fit(Categorical(labels.codes[split == TRAIN], labels.categories))
         for transform in transforms.all().values():
-            transform.fit(store, FitContext(task.level, split, settings.training.seed))
+            transform.fit(store, FitContext(task.level, split, settings.training.seed, task.outputs))
         lookups = transforms.lookups(store)
         return cls._built(settings, task, transforms, _schema(store, lookups, task, transforms)), lookups
 
@@ -62,7 +65,17 @@ class Fitted:
             transform.state = (
                 state["transforms"][name] if name in transforms.static else state["transforms"].get(name, {})
             )
-        return cls._built(settings, task, transforms, Schema(**state["schema"]))
+        fitted = cls._built(settings, task, transforms, Schema(**state["schema"]))
+        fitted.restore_results(state)
+        return fitted
+
+    def restore_results(self, state: Mapping[str, Any]) -> None:
+        """Take on what training adds to a `state`, beside the network's weights."""
+        self.task.state = state["task"]
+        if "blend" in state:
+            self.blend.restore(state["blend"])
+        if isinstance(self.network.model, Estimator):
+            self.network.model.state = state["model"]
 
     @classmethod
     def _built(cls, settings: Settings, task: Task, transforms: Transforms, schema: Schema) -> Fitted:
@@ -74,13 +87,27 @@ class Fitted:
             name = model.default_readout(schema.level) if chosen.readout == "auto" else chosen.readout
             readout = find("readouts", name)(schema, model, **settings.options.get("readout", {}))
             network = task.network(model, schema, readout)
-        return cls(settings.with_training(readout=name), task, transforms, schema, network)
+        return cls(
+            settings.with_training(readout=name), task, transforms, schema, network, Blend.of(chosen.blend, schema)
+        )
+
+    def rebuilt_for(self, schema: Schema) -> Fitted:
+        """With a new network that is not trained."""
+        return self._built(self.settings, self.task, self.transforms, schema)
 
     def state(self) -> dict[str, Any]:
         """What `fit` learned: JSON data, with arrays as the values of transforms' states."""
         states = {name: dict(transform.state) for name, transform in self.transforms.all().items()}
         clock = self.transforms.clock and attrs.asdict(self.transforms.clock)
-        return {"schema": attrs.asdict(self.schema), "task": self.task.state, "transforms": states, "clock": clock}
+        model = self.network.model
+        return {
+            "schema": attrs.asdict(self.schema),
+            "task": self.task.state,
+            "transforms": states,
+            "clock": clock,
+            "blend": self.blend.state(),
+            "model": dict(model.state) if isinstance(model, Estimator) else None,
+        }
 
     def with_training(self, **changes: Any) -> Fitted:
         return attrs.evolve(self, settings=self.settings.with_training(**changes))
@@ -121,6 +148,8 @@ def _schema(store: IncidenceStore, lookups: Lookups, task: Task, transforms: Tra
         counts={level: store.count(level) for level in LEVELS},
         has_clock=has_clock,
         label_width=task.as_inputs(targets).shape[1] if has_clock and transforms.per_step else 0,
+        outputs=task.outputs,
+        objective=task.objective,
     )
 
 

@@ -37,7 +37,7 @@ class Inputs:
                 "and this data has new nodes or hyperedges. Train it on all the data, or use the default model."
             )
         self.fitted, self.store, self.device = fitted, store, device
-        self._last: tuple[object, Batch] | None = None
+        self._last: tuple[Mask | Tensor | None, Batch] | None = None
         if lookups is not None:
             self.lookups = lookups
 
@@ -85,7 +85,7 @@ class Inputs:
         transforms, task = self.fitted.transforms, self.fitted.task
         if not transforms.per_step and not transforms.clock:
             return self.batch
-        if self._last is None or self._last[0] is not shown:  # under a clock, every step shows the same
+        if self._last is None or not _are_equal(self._last[0], shown):  # under a clock, every step shows the same
             is_shown = torch.as_tensor(self._or_nothing(shown), device=self.device)
             batch = transforms.with_labels(self.batch, self.store, task, self._targets, is_shown)
             if not transforms.clock:
@@ -122,6 +122,12 @@ class Inputs:
     @cached_property
     def _targets(self) -> Tensor:
         return self.fitted.task.targets(self.fitted.task.labels(self.store)).to(self.device)
+
+
+def _are_equal(one: Mask | Tensor | None, other: Mask | Tensor | None) -> bool:
+    return one is other or (
+        isinstance(one, np.ndarray) and isinstance(other, np.ndarray) and np.array_equal(one, other)
+    )
 
 
 class _OnDemand(Mapping[Level, Features]):

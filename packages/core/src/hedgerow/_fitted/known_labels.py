@@ -62,9 +62,14 @@ def _columns(counter: _Counter, level: Level, own: Values) -> dict[Level, Values
     return {"incidence": columns}
 
 
-def _tally(sums: Tensor) -> Tensor:
+def tally_features(sums: Tensor) -> Tensor:
     """Log counts, and shares that shrink towards zero where labels are few."""
     return torch.cat([sums.sign() * sums.abs().log1p() / 2, 2 * sums[:, :-1] / (sums[:, -1:] + 1)], 1)
+
+
+def softmax_weights(shares: Tensor) -> Tensor:
+    """Over their hyperedge's sum, they tell which member is likeliest to have a label that only one has."""
+    return (3 * shares.clamp(-4, 4)).exp()
 
 
 def _repeat_keys(set_keys: np.ndarray, hyperedge: Indices, node: Indices) -> np.ndarray:
@@ -82,7 +87,7 @@ class _InBatch:
 
     def tally(self, group: Group, values: Values) -> Values:
         segments = self.batch.by_node.cached(group, self._repeats) if group == "repeats" else self.batch.real(group)
-        tallies = segments.broadcast(_tally(segments.sum(values(None))))
+        tallies = segments.broadcast(tally_features(segments.sum(values(None))))
         return lambda _: tallies
 
     def mean(self, side: Side, values: Values) -> Values:
@@ -105,7 +110,7 @@ class _InStore:
 
     def tally(self, group: Group, values: Values) -> Values:
         sums = self._repeated_sums(values) if group == "repeats" else self._sums_by(group, values)
-        return lambda rows: _tally(sums(rows))
+        return lambda rows: tally_features(sums(rows))
 
     def mean(self, side: Side, values: Values) -> Values:
         sums, sizes = self._sums_by(side, values), self.store.grouping(side).sizes_of

@@ -1,6 +1,6 @@
 """The one way from a fitted network, a store and the shown labels to outputs."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 
 import attrs
@@ -9,19 +9,22 @@ import torch
 from torch import Tensor
 
 from .._base.errors import DivergedError
+from .._data.chunks import chunks
 from .._data.splits import count_per_unit
 from .._data.table import TEST, VALID, Indices, Mask, mask_of
-from .._nn.batch import Outline
-from .._nn.hardware import reusing_memory
+from .._nn.batch import Batch, Outline
+from .._nn.hardware import give_back_memory, reusing_memory
 from .._sampling.neighbourhoods import Neighbourhoods, Request
 from .._sampling.spill import in_order
 from .._tasks.query import Answers, Query, RunData
+from .._tasks.task import items_within
 from .fitted import Fitted
 from .inputs import Inputs
 
 Pieces = Iterator[tuple[Indices, Tensor]]
 # Below this many incidences, or above this share of the items, finding neighbourhoods costs more than it saves.
 _LEAST_TO_NARROW, _FEW = 100_000, 0.01
+_VALUES_IN_A_PIECE = 2**22
 
 
 @torch.no_grad()
@@ -36,19 +39,30 @@ def outputs(fitted: Fitted, inputs: Inputs, query: Query) -> Pieces:
     if inputs.layerwise:
         model, batch_of = network.model, inputs.parts_showing(query.shown)
         parts = inputs.layerwise.run(model.steps(), level, model.width, batch_of)
-        read: Iterable[tuple[Indices, Tensor]] = (
-            (batch.seed_items(level), network.readout(states, batch)) for states, batch in parts
-        )
+        read: Iterable[tuple[Batch, Tensor]] = ((batch, network.readout(states, batch)) for states, batch in parts)
     elif outline:
         batch = inputs.parts_showing(query.shown)(outline)
-        read = [(batch.seed_items(level), network.read(batch)[0])]
+        read = [(batch, network.read(batch)[0])]
     else:
-        yield items, query.run(network, inputs.showing(query.shown), inputs.lookups)[0].cpu()
+        batch = inputs.showing(query.shown)
+        if type(query).run is Query.run:
+            yield from _headed(fitted, batch, network.read(batch)[0], items, items)
+        else:
+            yield items, fitted.blend(query.run(network, batch, inputs.lookups)[0], batch, items).cpu()
         return
     wanted: Mask = mask_of(query.store.count(level), items)
-    for found, rows in read:
-        kept = wanted[found]
-        yield found[kept], network.head(rows[torch.from_numpy(kept).to(rows.device)]).cpu()
+    for batch, rows in read:
+        kept = np.flatnonzero(wanted[batch.seed_items(level)])
+        yield from _headed(fitted, batch, rows, kept, batch.seed_items(level)[kept])
+
+
+def _headed(fitted: Fitted, batch: Batch, rows: Tensor, places: Indices, items: Indices) -> Pieces:
+    """The outputs of the items at some places in a batch. With many classes, all at once would not fit."""
+    for some in chunks(len(places), items_within(fitted.task, _VALUES_IN_A_PIECE)):
+        if some.start:  # what callers keep of each piece splits the freed memory, which then is not used again
+            give_back_memory()
+        own = fitted.network.head(rows[torch.tensor(places[some], device=rows.device)])
+        yield items[some], fitted.blend(own, batch, places[some]).cpu()
 
 
 def _neighbourhoods(fitted: Fitted, inputs: Inputs, items: Indices) -> Outline | None:
@@ -59,26 +73,29 @@ def _neighbourhoods(fitted: Fitted, inputs: Inputs, items: Indices) -> Outline |
     if not is_worth_trying or inputs.is_on_device or fitted.obstacle_to_sampling():
         return None
     seeds = np.flatnonzero(count_per_unit(store, level, mask_of(store.count(level), items)))
-    sampler = Neighbourhoods(store, level, [0] * network.hops, network.model.virtual, features={})
+    sampler = Neighbourhoods(
+        store, level, [0] * max(network.hops, fitted.blend.hops), network.model.virtual, features={}
+    )
     outline = sampler.outline(Request(seeds, [0]))
     return outline if outline.counts["incidence"] < whole / 2 else None
 
 
+def finite_outputs(fitted: Fitted, inputs: Inputs, queries: Iterable[Query]) -> Pieces:
+    """The outputs of several queries, in no order."""
+    has_many_passes = fitted.transforms.per_step and not inputs.layerwise
+    with reusing_memory() if has_many_passes else nullcontext():
+        for query in (part for whole in queries for part in whole.parts()):
+            for items, rows in outputs(fitted, inputs, query):
+                if not rows.sum().isfinite() and not rows.isfinite().all():  # the sum is much quicker
+                    raise DivergedError(
+                        "The outputs are not finite. Check the features for huge values, or train with a lower lr."
+                    )
+                yield items, rows
+
+
 def ordered_outputs(fitted: Fitted, inputs: Inputs, queries: Iterable[Query], count: int, width: int) -> Pieces:
     """The outputs of several queries about `count` items, a chunk of items at a time and in their order."""
-
-    def pieces() -> Pieces:
-        has_many_passes = fitted.transforms.per_step and not inputs.layerwise
-        with reusing_memory() if has_many_passes else nullcontext():
-            for query in (part for whole in queries for part in whole.parts()):
-                for items, rows in outputs(fitted, inputs, query):
-                    if not rows.isfinite().all():
-                        raise DivergedError(
-                            "The outputs are not finite. Check the features for huge values, or train with a lower lr."
-                        )
-                    yield items, rows
-
-    return in_order(pieces(), count, width)
+    return in_order(finite_outputs(fitted, inputs, queries), count, torch.zeros(0, width))
 
 
 def rows_of(chunks: Pieces, items: Indices | Tensor) -> Tensor:
@@ -87,14 +104,16 @@ def rows_of(chunks: Pieces, items: Indices | Tensor) -> Tensor:
     return torch.cat(rows)[np.searchsorted(np.concatenate(found), items)]
 
 
-def answers(fitted: Fitted, inputs: Inputs, *queries: Query) -> list[Answers]:
-    """Each query with all its outputs. Those that differ only in their items share a pass."""
+def answers(fitted: Fitted, inputs: Inputs, *queries: Query, to_score: bool = False) -> list[Answers]:
+    """Each query with its outputs, or `to_score` with its decisions. Those that differ only in items share a pass."""
     query, *others = queries
     if not all(_differ_only_in_items(query, other) for other in others):
-        return [answers(fitted, inputs, each)[0] for each in queries]
+        return [answers(fitted, inputs, each, to_score=to_score)[0] for each in queries]
     items = np.sort(np.concatenate([each.items for each in queries]))
     together = attrs.evolve(query, items=items) if others else query
-    rows = rows_of(ordered_outputs(fitted, inputs, [together], items[-1] + 1, fitted.task.outputs), items)
+    kept: Callable[[Tensor], Tensor] = fitted.task.decisions if to_score else lambda rows: rows
+    pieces = ((found, kept(rows)) for found, rows in finite_outputs(fitted, inputs, [together]))
+    rows = rows_of(in_order(pieces, items[-1] + 1, kept(torch.zeros(0, fitted.task.outputs))), items)
     return [Answers(each, rows[np.searchsorted(items, each.items)]) for each in queries]
 
 
@@ -103,7 +122,8 @@ def _differ_only_in_items(one: Query, other: Query) -> bool:
     return type(one) is type(other) is Query and one.store is other.store and shows_the_same
 
 
-def held_out_answers(fitted: Fitted, inputs: Inputs, data: RunData) -> dict[int, Answers]:
+def held_out_answers(fitted: Fitted, inputs: Inputs, data: RunData, to_score: bool = False) -> dict[int, Answers]:
     """Those of validation and test, by part. An empty part is left out."""
     queries = {part: query for part in (VALID, TEST) if (query := fitted.task.held_out(data, part))}
-    return dict(zip(queries, answers(fitted, inputs, *queries.values()), strict=True)) if queries else {}
+    found = answers(fitted, inputs, *queries.values(), to_score=to_score) if queries else []
+    return dict(zip(queries, found, strict=True))

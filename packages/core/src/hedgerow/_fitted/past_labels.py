@@ -17,9 +17,12 @@ from .._data.store import Grouping, IncidenceStore
 from .._data.table import Categorical, Indices, Level
 from .._data.transform import FitContext, required_clock
 from .._nn.step_transform import Known, StepTransform, TensorLookup
+from .known_labels import softmax_weights
 
 # In rows. Many classes get the last alone, and fewer categories, or the features would be too wide.
 _HALF_LIVES, _MOST_CLASSES, _CATEGORY_COLUMNS = (1, 8, 64), 16, 192
+_NODES_OWN_HALF_LIVES = (3, 512)
+_SECONDS_IN_A_DAY, _PARTS_OF_A_DAY = 86_400, 8
 # Larger hyperedges count no pairs, which keeps the work linear in the rows.
 _LARGEST_WITH_PAIRS = 16
 _PURPOSE = "Counting earlier labels"
@@ -28,8 +31,9 @@ _PURPOSE = "Counting earlier labels"
 class PastLabels(StepTransform):
     """For each incidence, fading means of the labels that it may look at, with their number and their age.
 
-    They are taken by its node, by its node among the same members, by its node with each other member, by
-    category, and by its node's hyperedges in each other relation. Each is also given relative to its hyperedge's mean.
+    They are taken by its node, by its node among the same members, by its node with each other member, by its node
+    in hyperedges of that size and at that time of day, by category, and by its node's hyperedges in each other
+    relation. Each is also given relative to its hyperedge's mean, and the first three as a softmax over the hyperedge.
     A hyperedge's label counts for all its incidences.
     """
 
@@ -45,8 +49,10 @@ class PastLabels(StepTransform):
             for name, column in sorted(main.table(level).columns.items())
             if isinstance(column, Categorical) and 2 * len(np.unique(column.codes)) <= main.count("hyperedge")
         ]
+        clock = required_clock(self)
         self.state = {
-            "unit": required_clock(self).usual_gap(store),
+            "unit": clock.usual_gap(store),
+            "has_hours": clock.is_dated and len(np.unique(_part_of_day(clock.times(main)))) > 2,
             "categories": repeating,
             "relations": relations.keys,
         }
@@ -66,21 +72,37 @@ class PastLabels(StepTransform):
             counter.by(by_node, None, half_lives),
             counter.by(by_node, member_sets[hyperedge], half_lives),
             counter.by_pairs(half_lives),
+            *self._by_circumstances(store, counter),
             *self._by_categories(store, counter),
             *(
                 counter.by_relation(*joined_before(store, required_clock(self), key, _LARGEST_WITH_PAIRS), half_lives)
                 for key in self.state.get("relations", ())
             ),
         ]
-        means = [_means_in_hyperedges(store, table) for table in tables] if level == "incidence" else []
+        if level != "incidence":
+            return {"incidence": lambda rows: _rows_of(tables, rows)}
+        # The shares of the longest half-life.
+        shares = [table[:, -2 - counter.classes : -2] for table in tables[:3]]
+        means = _means_in_hyperedges(store, lambda rows: _rows_of(tables, rows))
+        totals = _means_in_hyperedges(store, lambda rows: softmax_weights(_rows_of(shares, rows)))
+        totals *= store.grouping("hyperedge").sizes[:, None]
 
         def look_up(rows: Indices) -> torch.Tensor:
-            own = torch.cat([torch.from_numpy(table[rows]).float() for table in tables], 1)
-            if not means:
-                return own
-            return torch.cat([own, own - torch.cat([torch.from_numpy(x[hyperedge[rows]]) for x in means], 1)], 1)
+            own, softmax = _rows_of(tables, rows), softmax_weights(_rows_of(shares, rows))
+            mean, total = (torch.from_numpy(x[hyperedge[rows]]) for x in (means, totals))
+            return torch.cat([own, own - mean, softmax / total], 1)
 
         return {"incidence": look_up}
+
+    def _by_circumstances(self, store: IncidenceStore, counter: "_Counter") -> Iterator[NDArray[np.float16]]:
+        if counter.classes > _MOST_CLASSES:
+            return
+        by_node, sizes = store.grouping("node"), store.grouping("hyperedge").sizes
+        yield counter.by(by_node, None, _NODES_OWN_HALF_LIVES)
+        doublings = np.ceil(np.log2(sizes.clip(min=1))).astype(np.int8)
+        yield counter.by(by_node, doublings[store.index("hyperedge")], _HALF_LIVES[1:])
+        if self.state["has_hours"]:
+            yield counter.by(by_node, _part_of_day(counter.timeline.times), _HALF_LIVES[-1:])
 
     def _by_categories(self, store: IncidenceStore, counter: "_Counter") -> Iterator[NDArray[np.float16]]:
         """By an incidence's or a hyperedge's category, and by a node within a hyperedge's category."""
@@ -96,6 +118,15 @@ class PastLabels(StepTransform):
                 None,
                 _HALF_LIVES[1:] if level == "incidence" else _HALF_LIVES[-1:],
             )
+
+
+def _part_of_day(seconds: NDArray[np.float64]) -> NDArray[np.int8]:
+    seconds = np.where(np.isfinite(seconds), seconds, 0)
+    return (seconds % _SECONDS_IN_A_DAY * _PARTS_OF_A_DAY // _SECONDS_IN_A_DAY).astype(np.int8)
+
+
+def _rows_of(tables: list[NDArray[np.float16]], rows: Indices) -> torch.Tensor:
+    return torch.from_numpy(np.hstack([table[rows] for table in tables])).float()
 
 
 def _shown(store: IncidenceStore, level: Level, known: Known) -> NDArray[np.bool_]:
@@ -118,9 +149,13 @@ class _Counter:
         return table
 
     def by_pairs(self, half_lives: tuple[int, ...]) -> NDArray[np.float16]:
-        """The mean over the other members, of what a node's labels were in the hyperedges that it shared with each."""
-        store, table = self.store, self._table(half_lives)
-        for rows, node in in_whole_groups(store.grouping("node"), _LARGEST_WITH_PAIRS // 4):
+        """The mean over the other members, of what a node's labels were in the hyperedges that it shared with each.
+
+        Before it stands the most over them, for the longest half-life.
+        """
+        store, last = self.store, self.classes + 2
+        table = self._table(half_lives, more=last)
+        for rows, node in in_whole_groups(store.grouping("node"), _LARGEST_WITH_PAIRS // 4 * (1 + last // 16)):
             sizes = store.grouping("hyperedge").sizes_of(store.index("hyperedge")[rows])
             is_paired = (sizes > 1) & (sizes <= _LARGEST_WITH_PAIRS)
             rows, node, others = rows[is_paired], node[is_paired], sizes[is_paired] - 1
@@ -129,7 +164,9 @@ class _Counter:
             keys = combined(np.repeat(node, others), store.index("node")[partner])
             if len(rows):
                 tallies = self._tally(np.repeat(rows, others), keys, half_lives)
-                table[rows] = np.add.reduceat(tallies, others.cumsum() - others) / others[:, None]
+                starts = others.cumsum() - others
+                table[rows, :last] = np.maximum.reduceat(tallies[:, -last:], starts)
+                table[rows, last:] = np.add.reduceat(tallies, starts) / others[:, None]
         return table
 
     def by_relation(self, rows: Indices, groups: Indices, half_lives: tuple[int, ...]) -> NDArray[np.float16]:
@@ -152,15 +189,16 @@ class _Counter:
     def _labels(self, rows: Indices) -> NDArray[np.float32]:
         return self.known(rows if self.level == "incidence" else self.store.index("hyperedge")[rows])[0].numpy()
 
-    def _table(self, half_lives: tuple[int, ...]) -> NDArray[np.float16]:
-        return scratch_array((self.store.count("incidence"), len(half_lives) * self.classes + 2), np.float16, _PURPOSE)
+    def _table(self, half_lives: tuple[int, ...], more: int = 0) -> NDArray[np.float16]:
+        width = more + len(half_lives) * self.classes + 2
+        return scratch_array((self.store.count("incidence"), width), np.float16, _PURPOSE)
 
 
-def _means_in_hyperedges(store: IncidenceStore, table: NDArray[np.float16]) -> NDArray[np.float32]:
-    means = scratch_array((store.count("hyperedge"), table.shape[1]), np.float32, _PURPOSE)
-    for rows, _ in in_whole_groups(store.grouping("hyperedge")):
+def _means_in_hyperedges(store: IncidenceStore, values: TensorLookup) -> NDArray[np.float32]:
+    width = values(np.zeros(0, np.int64)).shape[1]
+    means = scratch_array((store.count("hyperedge"), width), np.float32, _PURPOSE)
+    for rows, _ in in_whole_groups(store.grouping("hyperedge"), 1 + width // 32):
         hyperedge = store.index("hyperedge")[rows]
-        sizes = store.grouping("hyperedge").sizes_of(hyperedge)[:, None]
-        shares = torch.from_numpy(table[rows]).float() / torch.from_numpy(sizes)
-        torch.from_numpy(means).index_add_(0, torch.from_numpy(hyperedge).long(), shares)
+        sizes = torch.from_numpy(store.grouping("hyperedge").sizes_of(hyperedge))[:, None]
+        torch.from_numpy(means).index_add_(0, torch.from_numpy(hyperedge).long(), values(rows) / sizes)
     return means

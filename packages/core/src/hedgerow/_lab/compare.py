@@ -14,7 +14,9 @@ from .._data.formats import load, save
 from .._data.store import Hypergraph
 from .._data.table import TEST
 from .._fitted.settings import Flat, Settings
+from .._nn.estimator import Estimator
 from .._runs.folder import RunFolder
+from .._tasks.task import Task, defines
 from .._training.job import OnEpoch
 from .._training.resolve import flatten, given_settings, read_config, resolve
 from .comparison import Comparison
@@ -38,7 +40,7 @@ def compare(
     on_epoch: OnEpoch | None = None,
     **overrides: Any,
 ) -> Comparison:
-    """Train each model with each seed, beside the baseline models and the constant guess.
+    """Train each model with each seed, beside the baseline models, the task's own rules and the constant guess.
 
     The same call again does only the runs that are left.
 
@@ -72,11 +74,12 @@ def compare(
     with folder.locked():
         run_files = [str(path.relative_to(folder.path)) for path in grid.files(f"{_ROW_PREFIX}_*")]
         claim(folder, [*_FILES, *run_files], definition, force)
-        _take_up_old_results(folder, grid)
+        _take_up_old_results(folder, grid, task)
+        _redo_baselines_without_references(grid, task, seeds)
         grid.fill([_planned(store, name, rows[name], seed) for name in rows for seed in seeds], on_epoch)
         records = {name: grid.records(_cell(name)) for name in rows}
         runs = [records[name][seed] for name in rows for seed in seeds]
-        comparison = Comparison.of([*runs, *_constant_row(task.constant_name, runs)], task.selection)
+        comparison = Comparison.of([*runs, *_untrained_rows(task, runs)], task.selection)
         save(comparison.runs, folder.path / "runs.csv", force=True)
         save(comparison.summary, folder.path / "comparison.csv", force=True)
         folder.write_text("comparison.md", comparison.markdown())
@@ -91,30 +94,36 @@ def _named_rows(models: Sequence[PathLike] | Mapping[str, Flat]) -> dict[str, Fl
     return {name: read_config(name) if name.endswith(".toml") else {"model": name} for name in names}
 
 
-def _baselines() -> list[str]:
-    """A subclass of a baseline is a model of its own, unless it too says that it is one."""
-    return [name for name in declaring("models", "is_baseline") if "is_baseline" in vars(find("models", name))]
+def _baselines(task: Task) -> list[str]:
+    """Those that can learn the task. A subclass of one is a model of its own, unless it too says that it is one."""
+    names = [name for name in declaring("models", "is_baseline") if "is_baseline" in vars(find("models", name))]
+    return [name for name in names if task.objective or not _is_estimator(name)]
+
+
+def _is_estimator(model: str) -> bool:
+    factory = find("models", model)
+    return isinstance(factory, type) and issubclass(factory, Estimator)
 
 
 def _rows(store: Hypergraph, named: Mapping[str, Flat], shared: Flat) -> dict[str, dict[str, Any]]:
     """The settings of the named rows and then of the baselines, all with the first row's task and split."""
     for_all: dict[str, Any] = {}
-    for_one: dict[str, dict[str, Any]] = {name: {} for name in (*named, *_baselines())}
+    for_one: dict[str, dict[str, Any]] = {}
     for key, value in shared.items():
         row, _, setting = key.rpartition(":")
         if setting in ("seed", "model") or (row and setting in PROTOCOL):
             raise HedgerowError(f"A comparison cannot set {key}: use --model and --seeds, and one split for all.")
-        if not row:
-            for_all[setting] = value
-        elif row in for_one:
-            for_one[row][setting] = value
-        else:
-            raise HedgerowError(f"The setting {key} is for {row!r}, which is not compared.")
+        (for_one.setdefault(row, {}) if row else for_all)[setting] = value
     rows = {name: {**given, **for_all} for name, given in named.items()}
-    protocol = _protocol(resolve(store, next(iter(rows.values()))))
-    for name in _baselines():
+    first = resolve(store, next(iter(rows.values())))
+    protocol = _protocol(first)
+    for name in _baselines(first.new_task()):
         rows.setdefault(name, _baseline_settings(store, name, protocol, for_all))
-    return {name: on_one_device({**given, **for_one[name], **protocol, "seed": 0}) for name, given in rows.items()}
+    for row, own in for_one.items():
+        if row not in rows:
+            raise HedgerowError(f"The setting {row}:{min(own)} is for {row!r}, which is not compared.")
+        rows[row] |= own
+    return {name: on_one_device({**given, **protocol, "seed": 0}) for name, given in rows.items()}
 
 
 def _protocol(settings: Settings) -> dict[str, Any]:
@@ -124,7 +133,7 @@ def _protocol(settings: Settings) -> dict[str, Any]:
 def _baseline_settings(store: Hypergraph, model: str, protocol: Flat, shared: Flat) -> dict[str, Any]:
     """It takes only those shared settings that are about training or the data, so that it stays a baseline."""
     plain = resolve(store, {"model": model, **protocol})
-    usable = plain.flat().keys() - {"transforms", "readout", *attrs.fields_dict(type(plain.model))}
+    usable = plain.flat().keys() - {"transforms", "readout", "blend", *attrs.fields_dict(type(plain.model))}
     if f"{model}:{shared.get('preset')}" not in plugins("presets"):
         usable -= {"preset"}
     return {"model": model} | {key: value for key, value in shared.items() if key in usable}
@@ -135,19 +144,32 @@ def _cell(row: str) -> str:
 
 
 def _planned(store: Hypergraph, row: str, settings: Flat, seed: int) -> PlannedRun:
-    return PlannedRun(_cell(row), seed, row, lambda: store, settings, is_rehearsed=True, notes={"model": row})
+    # An estimator has no epochs to cut short, and its memory is not in tensors.
+    is_rehearsed = "model" not in settings or not _is_estimator(settings["model"])
+    return PlannedRun(_cell(row), seed, row, lambda: store, settings, is_rehearsed, notes={"model": row})
 
 
-def _constant_row(name: str, runs: Sequence[Record]) -> list[Record]:
-    """The runs of one seed share a split, so any that finished has its constant guess."""
-    by_seed = {run["seed"]: run["constant"] for run in runs if "constant" in run}
-    return [{"model": name, "seed": seed, "outcome": "finished", **scores} for seed, scores in by_seed.items()]
+def _untrained_rows(task: Task, runs: Sequence[Record]) -> list[Record]:
+    """The task's rules and the constant guess. The runs of one seed share a split, so any that finished has them."""
+    found = {(name, run["seed"]): scores for run in runs for name, scores in run.get("references", {}).items()}
+    found |= {(task.constant_name, run["seed"]): run["constant"] for run in runs if "constant" in run}
+    return [{"model": name, "seed": seed, "outcome": "finished", **scores} for (name, seed), scores in found.items()]
 
 
-def _take_up_old_results(folder: RunFolder, grid: Grid) -> None:
+def _redo_baselines_without_references(grid: Grid, task: Task, seeds: Sequence[int]) -> None:
+    """Older folders lack the scores of the task's rules. The baselines run again to give them."""
+    if not defines(task, "references"):
+        return
+    for cell in map(_cell, _baselines(task)):
+        for seed, run in grid.records(cell).items():
+            if seed in seeds and run["outcome"] == "finished" and "references" not in run:
+                grid.discard(cell, seed)
+
+
+def _take_up_old_results(folder: RunFolder, grid: Grid, task: Task) -> None:
     """Older folders have all runs in one file, without the constant guess. The baselines run again to give it."""
     if folder.has(_OLD_RESULTS):
         for run in folder.read_json(_OLD_RESULTS)["runs"]:
-            if run["model"] not in _baselines():
+            if run["model"] not in _baselines(task):
                 grid.write(_cell(run["model"]), run["seed"], run)
         (folder.path / _OLD_RESULTS).unlink()

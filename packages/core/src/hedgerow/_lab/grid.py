@@ -53,8 +53,8 @@ class Grid:
     def __init__(self, out: PathLike) -> None:
         self.folder = RunFolder(RunFolder(out).path / "runs")
 
-    def files(self, cell: str) -> list[Path]:
-        return list(self.folder.path.glob(_file(cell, "*")))
+    def files(self, cell: str, seed: int | str = "*") -> list[Path]:
+        return list(self.folder.path.glob(_file(cell, seed)))
 
     def records(self, cell: str) -> dict[int, Record]:
         """A cell's runs, by rising seed."""
@@ -67,8 +67,8 @@ class Grid:
     def write(self, cell: str, seed: int, record: Record) -> None:
         self.folder.write_json(_file(cell, seed), {"seed": seed, **record})
 
-    def discard(self, cell: str) -> None:
-        for path in self.files(cell):
+    def discard(self, cell: str, seed: int | str = "*") -> None:
+        for path in self.files(cell, seed):
             path.unlink()
 
     def fill(self, planned: Iterable[PlannedRun], on_epoch: OnEpoch | None) -> None:

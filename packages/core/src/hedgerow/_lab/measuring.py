@@ -1,6 +1,7 @@
 """One training run's scores, time and memory."""
 
 import itertools
+import logging
 import os
 import time
 from collections.abc import Callable, Mapping
@@ -11,11 +12,14 @@ from torch.autograd.profiler import profile
 from .._base.errors import DivergedError, HedgerowError, OutOfMemoryError
 from .._data.store import Hypergraph
 from .._nn.hardware import choose_device
+from .._runs.run import Run
+from .._tasks.task import defines
 from .._training.job import OnEpoch
 from .._training.resolve import resolve
 from .._training.train import train
 from .experiment import quiet
 
+log = logging.getLogger("hedgerow")
 Record = dict[str, Any]
 FAILURES = {DivergedError: "diverged", OutOfMemoryError: "out of memory"}
 
@@ -54,7 +58,29 @@ def measured_run(
         scores = run.scores("test")
         low, high = scores.intervals[run.task.selection] or (None, None)
         record |= {"items": scores.count, "interval_low": low, "interval_high": high}
+    if defines(run.task, "references"):
+        record["references"] = reference_scores(run)
     return record
+
+
+def reference_scores(run: Run) -> dict[str, Record]:
+    """The `valid` and `test` scores of the task's own rules, on the run's items. Each has its best form on `valid`."""
+    task = run.task
+    queries = {part: run.answers(part).query for part in ("valid", "test") if run.metrics[part]}
+    try:
+        outputs = {part: task.references(query) for part, query in queries.items()}
+    except HedgerowError as error:  # the run itself is sound
+        log.warning("Left out the task's reference scores. %s", error)
+        return {}
+
+    def best_form(name: str) -> Record:
+        forms = [
+            {part: task.metrics(one, queries[part].targets) for part, one in zip(queries, form, strict=True)}
+            for form in zip(*(outputs[part][name] for part in queries), strict=True)
+        ]
+        return max(forms, key=lambda form: form["valid"][task.selection]) if "valid" in queries else forms[0]
+
+    return {name: best_form(name) for name in next(iter(outputs.values()), ())}
 
 
 def peak_tensor_mb(work: Callable[[], object]) -> float:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import Any
 
 import attrs
 import numpy as np
@@ -18,7 +19,7 @@ from .reductions import Backend
 from .segments import Segments
 from .sparse import Features, append_columns, as_features
 
-_MINIATURE_ITEMS = 2**14
+_MINIATURE_ITEMS = 2**12
 
 
 @attrs.frozen(kw_only=True)
@@ -129,16 +130,30 @@ class Batch:
         return cls.build(outline, tensors, device, backend)
 
     @classmethod
-    def miniature(cls, store: IncidenceStore, lookups: Lookups, virtual: Virtual | None = None) -> Batch:
-        """A small batch with the store's proportions, and with the features of its first rows."""
-        shrink = max(1, *(store.count(level) / _MINIATURE_ITEMS for level in LEVELS))
-        nodes, hyperedges, incidences = (int(np.ceil(store.count(level) / shrink)) for level in LEVELS)
-        rows = np.arange(incidences)
-        graph = Hypergraph(
-            rows % max(hyperedges, 1), rows % max(nodes, 1), nodes=Table(nodes), hyperedges=Table(hyperedges)
+    def miniature(
+        cls,
+        store: IncidenceStore,
+        lookups: Lookups,
+        virtual: Virtual | None = None,
+        items: int = _MINIATURE_ITEMS,
+        **options: Any,
+    ) -> Batch:
+        """A small batch with the store's proportions and sizes of hyperedges, and the features of its first rows.
+
+        No level has more than so many `items`. The options are those of `of`, but features stay sparse by default.
+        """
+        shrink = max(1, *(store.count(level) / items for level in LEVELS))
+        nodes, hyperedges, incidences = (
+            max(int(np.ceil(count / shrink)), min(count, 2)) for count in map(store.count, LEVELS)
         )
+        ranks = (np.arange(hyperedges) + 0.5) * store.count("hyperedge") / max(hyperedges, 1)
+        sizes = np.sort(store.grouping("hyperedge").sizes)[ranks.astype(np.int64)].clip(1, max(nodes, 1))
+        hyperedge = np.sort(np.resize(np.repeat(np.arange(hyperedges), sizes), incidences))
+        node = np.arange(incidences) % max(nodes, 1)
+        graph = Hypergraph(hyperedge, node, nodes=Table(nodes), hyperedges=Table(hyperedges))
         features = {level: look_up(np.arange(graph.count(level))) for level, look_up in lookups.items()}
-        return cls.of(graph, virtual, features=features, keep_sparse=True)
+        options.setdefault("keep_sparse", True)
+        return cls.of(graph, virtual, features=features, **options)
 
     @classmethod
     def build(

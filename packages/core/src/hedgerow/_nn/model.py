@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from typing import Any, ClassVar, Literal, NamedTuple, TypeVar
 
 import attrs
 from torch import Tensor, nn
@@ -14,6 +14,7 @@ from .._data.table import LEVELS, Level
 from .batch import Batch, Virtual
 
 T = TypeVar("T")
+Objective = Literal["classes", "labels", "numbers"]
 
 
 @attrs.frozen(kw_only=True)
@@ -26,6 +27,8 @@ class Schema:
         counts: The number of items at each level in the training data.
         has_clock: Whether a hyperedge's outputs may depend on strictly earlier hyperedges alone.
         label_width: Under a clock, the width of the labels in `batch.by_node.past`.
+        outputs: How many numbers the task needs for each item.
+        objective: What those are, if the task says.
     """
 
     features: Mapping[Level, int]
@@ -33,6 +36,8 @@ class Schema:
     counts: Mapping[Level, int] = attrs.field(factory=dict)
     has_clock: bool = False
     label_width: int = 0
+    outputs: int = 0
+    objective: Objective | None = None
 
     @classmethod
     def of(cls, store: IncidenceStore, level: Level) -> Schema:
@@ -128,10 +133,6 @@ class Model(nn.Module):
     def head(self, width: int, outputs: int) -> nn.Module:
         """The last map, from the rows read out to the task's outputs."""
         return nn.Linear(width, outputs)
-
-    def stored_bytes(self, batch: Batch, itemsize: int) -> int:
-        """About how much a training step keeps for its backward pass without `recompute`."""
-        return 0
 
     def compute_path(self, batch: Batch) -> str:
         """Which kernels this batch will run on, for the log."""

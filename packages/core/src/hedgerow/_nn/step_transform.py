@@ -23,7 +23,7 @@ class StepTransform(FeatureMaker):
     def features(self, batch: Batch, level: Level, labels: Tensor, shown: Tensor) -> Mapping[Level, Tensor]:
         """Columns to append, a row per real item.
 
-        `labels` is `[items, outputs]` with zeros in the hidden rows, and `shown` is `[items, 1]`, one or zero.
+        `labels` is `[items, width]` with zeros in the hidden rows, and `shown` is `[items, 1]`, one or zero.
         Without this method, the columns come from `lookups`.
         """
         raise NotImplementedError

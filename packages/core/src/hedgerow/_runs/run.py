@@ -151,7 +151,8 @@ class Run:
         """
         with explaining_memory_errors():
             joined = self.task.joined(self._data, data, options, for_scoring=True)
-            (found,) = answers(self._fitted, self._inputs(joined), self.task.evaluation(self._data, joined))
+            inputs = self._inputs(joined)
+            (found,) = answers(self._fitted, inputs, self.task.evaluation(self._data, joined), to_score=True)
         return Scores.of(self.task, found, self._data)
 
     def scores(self, part: str = "test") -> Scores:

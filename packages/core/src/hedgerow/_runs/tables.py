@@ -6,6 +6,7 @@ from typing import Any
 import attrs
 import numpy as np
 import pandas as pd
+import torch
 from torch import Tensor, nn
 
 from .._base.plugins import find
@@ -15,14 +16,16 @@ from .._data.relations import Relations
 from .._data.splits import Split
 from .._data.store import IncidenceStore
 from .._data.table import NO_SPLIT, SPLITS, TRAIN, Indices, Level, Mask, mask_of
+from .._fitted.blend import Blend
 from .._fitted.fitted import Fitted
 from .._fitted.inputs import Inputs
-from .._fitted.outputs import ordered_outputs, rows_of
+from .._fitted.outputs import finite_outputs, ordered_outputs, rows_of
 from .._nn.network import Network
 from .._tasks.folds import queries_by_fold
 from .._tasks.query import Query, RunData
 
 _PART_NAMES = np.array([*SPLITS, "unlabelled", "unused"], object)
+_WIDEST_TO_ORDER = 64
 
 
 def asked(store: IncidenceStore, joined: Joined | None, level: Level) -> Mask:
@@ -35,14 +38,30 @@ def predictions(
 ) -> Iterator[pd.DataFrame]:
     """The table of those `wanted` items of the inputs' store that the new data names, or else of all of them."""
     fitted, task = inputs.fitted, inputs.fitted.task
-    chunks = ordered_outputs(fitted, inputs, task.queries(data, joined, wanted), len(wanted), task.outputs)
     parts = None if joined else _parts(fitted, data)
-    for items, outputs in _in_given_order(chunks, joined, task.level, wanted):
+    for items, found in _predicted(inputs, task.queries(data, joined, wanted), joined, wanted, shape):
         columns = {
             name: typed_labels(data.store, task.level, values) if name.startswith("prediction") else values
-            for name, values in task.predictions(outputs, **shape).items()
+            for name, values in found.items()
         }
         yield _frame(data, joined, task.level, items, columns, parts)
+
+
+def _predicted(
+    inputs: Inputs, queries: Iterable[Query], joined: Joined | None, wanted: Mask, shape: Mapping[str, Any]
+) -> Iterator[tuple[Indices, Mapping[str, Any]]]:
+    """Items in their order with the task's columns. Wide outputs become those first, which are far smaller."""
+    fitted, task = inputs.fitted, inputs.fitted.task
+    if task.outputs <= _WIDEST_TO_ORDER or not wanted.any():
+        chunks = ordered_outputs(fitted, inputs, queries, len(wanted), task.outputs)
+        for items, outputs in _in_given_order(chunks, joined, task.level, wanted):
+            yield items, task.predictions(outputs, **shape)
+        return
+    pieces = [(items, task.predictions(rows, **shape)) for items, rows in finite_outputs(fitted, inputs, queries)]
+    found = np.concatenate([items for items, _ in pieces])
+    order = np.argsort(found)
+    for items, places in _in_given_order(iter([(found[order], torch.from_numpy(order))]), joined, task.level, wanted):
+        yield items, {name: np.concatenate([x[name] for _, x in pieces])[places.numpy()] for name in pieces[0][1]}
 
 
 def embeddings(inputs: Inputs, data: RunData, joined: Joined | None, level: Level) -> Iterator[pd.DataFrame]:
@@ -53,7 +72,8 @@ def embeddings(inputs: Inputs, data: RunData, joined: Joined | None, level: Leve
     if level != readout.level:
         readout_class: Any = find("readouts", model.default_readout(level))
         readout = readout_class.untrained(schema, model)
-    headless = attrs.evolve(fitted, network=Network(model, schema, readout.width, readout, nn.Identity()))
+    network = Network(model, schema, readout.width, readout, nn.Identity())
+    headless = attrs.evolve(fitted, network=network, blend=Blend())
     wanted = asked(store, joined, level)
     shown = np.pad(data.split == TRAIN, (0, store.count(task.level) - len(data.split)))
     if data.clock and joined:  # each row sees earlier labels alone, and the latest tell the most

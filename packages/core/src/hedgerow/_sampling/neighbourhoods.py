@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import multiprocessing
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,7 +51,7 @@ class Neighbourhoods(Dataset[Sample]):
     Args:
         store: The hypergraph. Only the rows that are drawn are read.
         level: The labelled level.
-        fanout: The most incidences that a segment adds, for each hop. 0 takes them all.
+        fanout: The most incidences that a segment adds, for each hop. 0 takes them all, and -1 ends the sample.
         virtual: The virtual incidences that the model needs.
         features: For each level, a function from rows to their features. By default, the store's ready ones,
             which its columns are not: `Encoders.lookups` has those too.
@@ -66,11 +67,12 @@ class Neighbourhoods(Dataset[Sample]):
         features: Mapping[Level, Lookup] | None = None,
         timeline: Timeline | None = None,
     ) -> None:
-        if min(fanout, default=0) < 0:
-            raise HedgerowError(f"Each fanout must be 0 or more, not {min(fanout)}.")
+        if min(fanout, default=0) < -1:
+            raise HedgerowError(f"Each fanout must be -1 or more, not {min(fanout)}.")
         self.store, self.level, self.outliner = store, level, Outliner(store, virtual or Virtual())
         members = max(_MOST_MEMBERS, *fanout) if any(fanout) else 0
-        self.caps = (members, *fanout) if level == "incidence" else tuple(fanout)
+        caps = tuple(takewhile(lambda cap: cap >= 0, fanout))
+        self.caps = (members, *caps) if level == "incidence" else caps
         if features is None:
             features = {at: x.__getitem__ for at in LEVELS if (x := store.table(at).features) is not None}
         self.features = features

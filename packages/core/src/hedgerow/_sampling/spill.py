@@ -39,15 +39,18 @@ class SpillFiles:
         return rows
 
 
-def in_order(pieces: Iterable[tuple[Indices, Tensor]], count: int, width: int) -> Iterator[tuple[Indices, Tensor]]:
-    """Rows for some of `count` items, which come in any order, sorted by item and a chunk at a time."""
-    pieces = itertools.chain([(np.zeros(0, np.int64), torch.zeros(0, width))], pieces)
+def in_order(pieces: Iterable[tuple[Indices, Tensor]], count: int, like: Tensor) -> Iterator[tuple[Indices, Tensor]]:
+    """Rows for some of `count` items, which come in any order, sorted by item and a chunk at a time.
+
+    `like` has no rows, but their width and type.
+    """
+    pieces = itertools.chain([(np.zeros(0, np.int64), like)], pieces)
     bounds = [chunk.stop for chunk in chunks(count)]
     if len(bounds) == 1:
         items, rows = zip(*pieces, strict=True)
         yield _sorted(np.concatenate(items), torch.cat(rows))
         return
-    with scratch_folder(count * (8 + 4 * width), "Putting the results in order") as folder:
+    with scratch_folder(count * (8 + like.itemsize * like.shape[1]), "Putting the results in order") as folder:
         spilled = SpillFiles(folder)
         for numbers, values in itertools.starmap(_sorted, pieces):
             cuts = np.searchsorted(numbers, bounds[:-1])

@@ -12,14 +12,15 @@ from torch import Tensor
 
 from .._base.errors import HedgerowError
 from .._data.table import Categorical, Level
+from .class_codes import ClassTask
 from .metrics import best_temperature, class_scores, f1_scores
 from .query import Answers
-from .task import PROPORTION, Task
+from .task import PROPORTION
 
 log = logging.getLogger("hedgerow")
 
 
-class Classification(Task):
+class Classification(ClassTask):
     """Cross-entropy over the classes seen in training. A class met only later counts as a wrong answer.
 
     Args:
@@ -27,7 +28,7 @@ class Classification(Task):
     """
 
     selection, constant_name = "micro_f1", "majority class"
-    has_one_class = True
+    objective, has_one_class = "classes", True
     ranges = dict.fromkeys(("micro_f1", "macro_f1"), PROPORTION)
 
     def __init__(self, level: Level, /, balance: bool = False) -> None:
@@ -45,10 +46,7 @@ class Classification(Task):
         order = np.argsort(names)
         shares = (counts / counts.sum())[order]
         self.state = {"classes": names[order].tolist(), "shares": shares.tolist(), "temperature": 1.0}
-
-    @property
-    def outputs(self) -> int:
-        return len(self.state["classes"])
+        self.choose_codes(shares)
 
     def targets(self, labels: Categorical) -> Tensor:
         return torch.tensor(labels.codes_in([*self.state["classes"], *self.unknown_classes(labels)]), dtype=torch.int64)
@@ -61,7 +59,16 @@ class Classification(Task):
         return torch.tensor(self.state["shares"])
 
     def as_inputs(self, targets: Tensor) -> Tensor:
+        if not self.is_coded:
+            return self.as_outputs(targets)
+        is_known = (targets >= 0) & (targets < self.outputs)
+        return self.codes().to(targets.device)[targets * is_known] * is_known[:, None]
+
+    def as_outputs(self, targets: Tensor) -> Tensor:
         return (targets[:, None] == torch.arange(self.outputs, device=targets.device)).float()
+
+    def decisions(self, outputs: Tensor) -> Tensor:
+        return outputs.argmax(1, keepdim=True) if self.is_coded else outputs
 
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
         weights = 1 - outputs.new_tensor(self.state["shares"]) if self.balance else None
@@ -72,7 +79,7 @@ class Classification(Task):
         return float((1 - shares[targets]).sum()) if self.balance else len(targets)
 
     def metrics(self, outputs: Tensor, targets: Tensor) -> dict[str, float]:
-        predicted = outputs.argmax(1)
+        predicted = outputs.argmax(1) if outputs.is_floating_point() else outputs[:, 0]
         classes = max(self.outputs, int(targets.max()) + 1)
         hits, given, true = (x.bincount(minlength=classes) for x in (targets[predicted == targets], predicted, targets))
         return f1_scores(hits, given, true)
@@ -91,7 +98,10 @@ class Classification(Task):
     ) -> Mapping[str, NDArray[np.generic]]:
         probabilities = (outputs / self.state["temperature"]).softmax(1)
         classes = np.array(self.state["classes"], dtype=object)
-        best = outputs.argsort(dim=1, descending=True, stable=True)[:, :top_k]
+        if top_k == 1:  # sorting many classes takes longer than predicting them
+            best = outputs.argmax(1, keepdim=True)
+        else:
+            best = outputs.argsort(dim=1, descending=True, stable=True)[:, :top_k]
         columns: dict[str, NDArray[np.generic]] = {}
         for rank, choice in enumerate(best.T, 1):
             suffix = f"_{rank}" if rank > 1 else ""

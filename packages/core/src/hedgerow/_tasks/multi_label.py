@@ -1,6 +1,7 @@
 """A set of classes per item, at any of the three levels."""
 
 import ast
+from collections import Counter
 from collections.abc import Mapping
 
 import numpy as np
@@ -12,15 +13,17 @@ from torch import Tensor
 
 from .._base.errors import HedgerowError
 from .._data.table import Categorical, Level
+from .class_codes import ClassTask
+from .class_sets import class_counts, members, packed
 from .metrics import best_binary_temperature, class_scores, f1_scores
 from .query import Answers
-from .task import PROPORTION, Task
+from .task import PROPORTION
 
 _EMPTY_SET = "[]"
 _USUAL_SEPARATORS = ";,|"
 
 
-class MultiLabel(Task):
+class MultiLabel(ClassTask):
     """A yes or no for each class seen in training. A class met only later counts as missed.
 
     A label is `a;b` or a list such as `['a', 'b']`. The empty set is `[]` or a lone separator: a blank is unlabelled.
@@ -29,7 +32,7 @@ class MultiLabel(Task):
         separator: What stands between the classes of a label.
     """
 
-    selection = "micro_f1"
+    selection, objective = "micro_f1", "labels"
     ranges = dict.fromkeys(("micro_f1", "macro_f1", "exact_match"), PROPORTION)
 
     def __init__(self, level: Level, /, separator: str = ";") -> None:
@@ -38,17 +41,22 @@ class MultiLabel(Task):
         self.level, self.separator = level, separator
 
     def fit(self, labels: Categorical) -> None:
-        texts = labels.categories[np.unique(labels.codes)]
+        codes, repeats = np.unique(labels.codes, return_counts=True)
+        texts = labels.categories[codes]
         if not any(self.separator in text or _is_list(text) for text in texts):
             for text, rival in ((text, rival) for text in texts for rival in _USUAL_SEPARATORS if rival in text):
                 raise HedgerowError(
                     f"No training label holds the separator {self.separator!r}, but {text!r} holds {rival!r}. "
                     f"Pass --set 'task.separator={rival}'."
                 )
-        sets = set(map(self._classes, texts))
-        if len(sets) < 2:
+        sets = list(map(self._classes, texts))
+        if len(set(sets)) < 2:
             raise HedgerowError(f"Every training label is {texts[0]!r}, so there is nothing to learn.")
         self.state = {"classes": sorted(frozenset().union(*sets)), "temperature": 1.0}
+        counts = Counter[str]()
+        for names, times in zip(sets, repeats.tolist(), strict=True):
+            counts.update(dict.fromkeys(names, times))
+        self.choose_codes(np.array([counts[name] for name in self.state["classes"]]) / len(labels))
 
     def _classes(self, text: str) -> frozenset[str]:
         try:
@@ -59,40 +67,58 @@ class MultiLabel(Task):
             ) from error
         return frozenset(str(part).strip() for part in parts) - {""}
 
-    @property
-    def outputs(self) -> int:
-        return len(self.state["classes"])
-
     def targets(self, labels: Categorical) -> Tensor:
-        """A column for each class seen in training, then one for each of the others."""
+        """A column for each class seen in training, then one for each of the others. Many are packed as bits."""
         sets = [self._classes(text) for text in labels.categories]
         unseen = sorted(frozenset().union(*sets).difference(self.state["classes"]))
         column = {name: place for place, name in enumerate([*self.state["classes"], *unseen])}
-        by_code = np.zeros((len(sets) + 1, len(column)), bool)
-        for code, names in enumerate(sets):
-            by_code[code, [column[name] for name in names]] = True
-        return torch.from_numpy(by_code[labels.codes])
+        pairs = [(code, column[name]) for code, names in enumerate(sets) for name in names]
+        codes, places = np.array(pairs, np.int64).reshape(-1, 2).T
+        per_byte = 8 if self.is_coded else 1
+        by_code = np.zeros((len(sets) + 1, -(-len(column) // per_byte)), np.uint8)
+        np.add.at(by_code, (codes, places // per_byte), (1 << places % per_byte).astype(np.uint8))
+        return torch.from_numpy(by_code[labels.codes].view(np.uint8 if self.is_coded else bool))
 
     def unknown_classes(self, labels: Categorical) -> list[str]:
         texts = labels.categories[np.unique(labels.codes[labels.codes >= 0])]
         return sorted(frozenset[str]().union(*map(self._classes, texts)).difference(self.state["classes"]))
 
     def constant(self, targets: Tensor) -> Tensor:
-        return self.as_inputs(targets).mean(0) - 0.5
+        return class_counts(targets)[: self.outputs] / len(targets) - 0.5
 
     def as_inputs(self, targets: Tensor) -> Tensor:
-        return targets[:, : self.outputs].float()
+        """A set of coded classes is the sum of their codes."""
+        if not self.is_coded:
+            return self.as_outputs(targets)
+        (rows, classes), codes = self._known_members(targets), self.codes().to(targets.device)
+        return codes.new_zeros(len(targets), codes.shape[1]).index_add_(0, rows, codes[classes])
+
+    def as_outputs(self, targets: Tensor) -> Tensor:
+        if not self.is_coded:
+            return targets[:, : self.outputs].float()
+        outputs = torch.zeros(len(targets), self.outputs, device=targets.device)
+        outputs[self._known_members(targets)] = 1
+        return outputs
+
+    def _known_members(self, targets: Tensor) -> tuple[Tensor, Tensor]:
+        rows, classes = members(targets)
+        return rows[classes < self.outputs], classes[classes < self.outputs]
+
+    def decisions(self, outputs: Tensor) -> Tensor:
+        return packed(outputs > 0) if self.is_coded else outputs
 
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        return F.binary_cross_entropy_with_logits(outputs, self.as_inputs(targets))
+        return F.binary_cross_entropy_with_logits(outputs, self.as_outputs(targets))
 
     def metrics(self, outputs: Tensor, targets: Tensor) -> dict[str, float]:
-        predicted = F.pad(outputs > 0, (0, targets.shape[1] - self.outputs))
-        scores = f1_scores((predicted & targets).sum(0), predicted.sum(0), targets.sum(0))
+        if outputs.is_floating_point():
+            outputs = self.decisions(outputs) if self.is_coded else outputs > 0
+        predicted = F.pad(outputs, (0, targets.shape[1] - outputs.shape[1]))
+        scores = f1_scores(*map(class_counts, (predicted & targets, predicted, targets)))
         return {**scores, "exact_match": int((predicted == targets).all(1).sum()) / len(targets)}
 
     def calibrate(self, outputs: Tensor, targets: Tensor) -> None:
-        self.state["temperature"] = best_binary_temperature(outputs, self.as_inputs(targets))
+        self.state["temperature"] = best_binary_temperature(outputs, self.as_outputs(targets))
 
     def predictions(
         self, outputs: Tensor, *, top_k: int = 1, all_probabilities: bool = False
@@ -106,7 +132,7 @@ class MultiLabel(Task):
         return columns
 
     def report_sections(self, answers: Answers) -> Mapping[str, pd.DataFrame]:
-        true, chosen = self.as_inputs(answers.query.targets).bool(), answers.outputs > 0
+        true, chosen = self.as_outputs(answers.query.targets).bool(), answers.outputs > 0
         counts = {"items": true.sum(0), "given": chosen.sum(0), "hits": (true & chosen).sum(0)}
         probability, is_right = self.predictions(answers.outputs)["probability"], (chosen == true).all(1)
         return {

@@ -19,6 +19,7 @@ from .._data.store import OPPOSITE, Hypergraph, IncidenceStore, Side
 from .._data.table import Indices, Level, Mask
 from .._data.transform import Lookups
 from .._nn.batch import Batch
+from .._nn.coded_head import CodedHead
 from .._nn.network import Network
 
 
@@ -67,13 +68,23 @@ class Query:
         """The queries that are run for it, where its items need several hypergraphs."""
         return [self]
 
+    def thinned(self, most: int) -> Query:
+        """Itself, or if it is a plain one with more items, one with every so many of them and their targets."""
+        stride = -(-len(self.items) // most)
+        if stride <= 1 or type(self) is not Query:
+            return self
+        return Query(self.store, self.items[::stride], self.shown, targets=self.targets[::stride])
+
     def run(self, network: Network, batch: Batch, features: Lookups) -> tuple[Tensor, Tensor | None]:
         """The outputs and the model's own loss, from the store's batch. `features` looks up the store's features."""
         rows, own_loss = network.read(batch)
         items = torch.as_tensor(self.items, device=rows.device)
-        if network.training:  # so that a row's dropout does not depend on which others are asked for
-            return network.head(rows).index_select(0, items), own_loss
-        return network.head(rows.index_select(0, items)), own_loss
+        if not network.training:
+            return network.head(rows.index_select(0, items)), own_loss
+        # All rows enter the head, so that a row's dropout does not depend on which others are asked for.
+        if isinstance(network.head, CodedHead):
+            return network.head.widened(network.head.narrow(rows).index_select(0, items)), own_loss
+        return network.head(rows).index_select(0, items), own_loss
 
     def sizes(self, level: Level) -> Mapping[Side, NDArray[Any]]:
         """For the report: the size of each item's hyperedge and the degree of its node, or the mean over several."""

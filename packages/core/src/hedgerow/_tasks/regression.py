@@ -29,7 +29,7 @@ class Regression(Task):
         decimal: The labels' decimal mark. By default, the one that reads them all.
     """
 
-    selection = "r2"
+    selection, objective = "r2", "numbers"
     ranges: ClassVar = {"r2": (-math.inf, 1), "rmse": (0, math.inf), "mae": (0, math.inf)}
 
     def __init__(self, level: Level, /, decimal: Literal["auto", ".", ","] = "auto") -> None:

@@ -54,7 +54,8 @@ class Scores(dict[str, float]):
         """Score some answers, beside the constant guess for a run's training labels."""
         outputs, targets, training = answers.outputs, answers.query.targets, np.flatnonzero(data.split == TRAIN)
         guess = task.constant(target_lookup(task, data.store)(training[:: len(training) // _MOST_FOR_THE_CONSTANT + 1]))
-        scores, constant = task.metrics(outputs, targets), task.metrics(guess.expand(len(targets), -1), targets)
+        guesses = task.decisions(guess[None]).expand(len(targets), -1)
+        scores, constant = task.metrics(outputs, targets), task.metrics(guesses, targets)
         pace, periods = (data.clock.pace(), list(_by_period(task, answers, data.clock))) if data.clock else ("", [])
         return cls(scores, len(targets), _intervals(task, answers, scores), constant, pace, periods)
 

@@ -1,7 +1,7 @@
 """The interface of a task: its labels and loss, its split and examples, its predictions and its part of a report."""
 
 import logging
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -16,7 +16,7 @@ from .._data.new_data import Joined, NewData
 from .._data.splits import Split, count_per_unit, independent_groups, split, units_of
 from .._data.store import IncidenceStore
 from .._data.table import TRAIN, VALID, Categorical, Indices, Level, Mask, mask_of
-from .._nn.model import Model, Schema
+from .._nn.model import Model, Objective, Schema
 from .._nn.network import Network
 from .._nn.readouts import Readout
 from .._nn.step_transform import TensorLookup
@@ -39,6 +39,8 @@ class Task:
         level: The level of its items.
         selection: The metric that picks the best epoch. Higher is better.
         ranges: The least and the most that some of the metrics can be, which bound their intervals.
+        objective: With one, an `Estimator` can learn it: the outputs are logits of "classes", whose numbers are the
+            targets, or they are like `as_outputs`, as logits of "labels" or as "numbers".
         has_one_class: Each item has one class, so that figures can colour by it and mark mistakes.
         shows_only_the_past: Under a clock, its queries' hypergraphs end before what they ask, so any model will do.
         constant_name: What `compare` calls the constant guess.
@@ -48,6 +50,7 @@ class Task:
     level: Level
     selection: ClassVar[str]
     ranges: ClassVar[Mapping[str, tuple[float, float]]] = {}
+    objective: ClassVar[Objective | None] = None
     has_one_class: ClassVar[bool] = False
     shows_only_the_past: ClassVar[bool] = False
     constant_name: ClassVar[str] = "best constant"
@@ -85,8 +88,16 @@ class Task:
         return {}
 
     def as_inputs(self, targets: Tensor) -> Tensor:
-        """Targets as `[items, outputs]` features, for showing known labels to the model. Without it, none are."""
+        """Targets as `[items, width]` features, for showing known labels to the model. Without it, none are."""
         raise NotImplementedError
+
+    def as_outputs(self, targets: Tensor) -> Tensor:
+        """Targets as `[items, outputs]` numbers, for an estimator to learn. By default, those of `as_inputs`."""
+        return self.as_inputs(targets)
+
+    def decisions(self, outputs: Tensor) -> Tensor:
+        """All that scoring keeps of wide outputs: a narrower row for each, which `metrics` takes in its place."""
+        return outputs
 
     def loss_weight(self, targets: Tensor) -> float:
         """What `loss` divides its sum by, so that the losses of several batches can be combined exactly."""
@@ -106,6 +117,13 @@ class Task:
             return loss.item(), torch.autograd.grad(loss, answer)[0].numpy()
 
         return torch.tensor(minimize(loss_and_gradient, np.zeros(self.outputs), jac=True, method="L-BFGS-B").x).float()
+
+    def references(self, query: Query) -> Mapping[str, Sequence[Tensor]]:
+        """Outputs for a held-out query from rules that need no training, by the name of their row in `compare`.
+
+        A rule may have several forms, such as a score and its negative. Validation picks one.
+        """
+        return {}
 
     def unknown_classes(self, labels: Categorical) -> list[str]:
         """The classes among some labels that it can never predict."""
@@ -220,6 +238,11 @@ def target_lookup(task: Task, store: IncidenceStore) -> TensorLookup:
     labels = task.labels(store)
     of_codes = task.targets(Categorical(np.arange(-1, len(labels.categories)), labels.categories))
     return lambda items: of_codes.index_select(0, torch.from_numpy(labels.codes[items] + 1))
+
+
+def items_within(task: Task, values: int) -> int:
+    """How many items' outputs are that many numbers."""
+    return max(1, values // task.outputs)
 
 
 def learned_from(data: RunData) -> Indices:

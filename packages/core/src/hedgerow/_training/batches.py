@@ -13,6 +13,10 @@ from .._fitted.outputs import outputs
 from .._nn.batch import Batch
 from .._nn.network import Network
 from .._tasks.query import Query, RunData
+from .._tasks.task import items_within
+
+# Outputs that validation holds at once. Only many classes come to it.
+VALUES_TO_VALIDATE = 2**24
 
 
 class Example(NamedTuple):
@@ -57,7 +61,8 @@ class FullBatches(Batches):
     def __init__(self, inputs: Inputs, data: RunData) -> None:
         task = inputs.fitted.task
         self.inputs, self.draw_query = inputs, task.examples(data, inputs.device)
-        self.validation = task.held_out(data, VALID)
+        whole = task.held_out(data, VALID)
+        self.validation = whole and whole.thinned(items_within(task, VALUES_TO_VALIDATE))
         self.has_validation = self.validation is not None
         self.latest = inputs
         # Each is put on the device now, so that validation stays a full batch too.

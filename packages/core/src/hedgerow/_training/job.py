@@ -1,6 +1,7 @@
 """Taking a fitted value through training to a finished run."""
 
 import logging
+import time
 from collections.abc import Callable
 from contextlib import closing, nullcontext
 from typing import Any
@@ -11,25 +12,28 @@ import torch
 
 from .._data.table import SPLITS, TEST, TRAIN, VALID
 from .._fitted.inputs import Inputs
-from .._fitted.outputs import held_out_answers
+from .._fitted.outputs import answers, held_out_answers
+from .._nn.estimator import Estimator
 from .._nn.hardware import give_back_memory, peak_memory_mb, reusing_memory
 from .._runs import folder as files
 from .._runs.folder import RunFolder
 from .._runs.run import Run
-from .._runs.saved import write_results
+from .._runs.saved import Epochs, write_results
 from .._tasks.query import RunData
 from .._tasks.scores import DETAILS, Scores
-from .._tasks.task import warn_of_unknown_classes
+from .._tasks.task import items_within, warn_of_unknown_classes
 from .batches import FullBatches
+from .estimating import Examples, weigh
 from .group import ProcessGroup
-from .plan import log_plan
+from .plan import log_plan, log_task
 from .sampled import SampledBatches
 from .timing import log_clock
-from .trainer import Progress, Trainer
+from .trainer import Progress, Trainer, validation_scores
 
 log = logging.getLogger("hedgerow")
 OnEpoch = Callable[[Progress], None]
 _MOST_TO_CALIBRATE_ON = 2**18
+_VALUES_TO_CALIBRATE_ON = 2**22
 
 
 @attrs.frozen(eq=False)
@@ -44,28 +48,65 @@ class Job:
 
     def run(self) -> Run:
         fitted, device, group, folder = self.inputs.fitted, self.inputs.device, self.group, self.folder
+        if group.is_main:
+            log_clock(self.data.store, fitted.task, fitted.settings, self.data.clock.pace() if self.data.clock else "")
+            log_task(self.inputs, self.data)
+        if device.type == "cuda":
+            torch.cuda.reset_peak_memory_stats(device)
+        model = fitted.network.model
+        history, metrics = self._fit_estimator(model) if isinstance(model, Estimator) else self._train_network()
+        if group.is_main:
+            metrics |= self._blend()
+            metrics = {**self._score_and_calibrate(), **metrics, "peak_memory_mb": peak_memory_mb(device)}
+        if folder:
+            write_results(folder.in_training, fitted, self.data, history, metrics)
+            folder.finish_replacing()
+        metrics, state = group.broadcast((metrics, fitted.state()))
+        fitted.restore_results(state)
+        return Run(fitted, self.data, history, metrics, folder, device)
+
+    def _train_network(self) -> tuple[Epochs, dict[str, Any]]:
+        fitted, group, folder = self.inputs.fitted, self.group, self.folder
         fitted.network.model.recompute = self.data.settings.recompute == "on"
         is_sampled = self.data.settings.batch_size
         batches = SampledBatches(self.inputs, self.data, group) if is_sampled else FullBatches(self.inputs, self.data)
         if group.is_main:
-            log_clock(self.data.store, fitted.task, fitted.settings, self.data.clock.pace() if self.data.clock else "")
             log_plan(self.inputs, self.data, batches)
-        if device.type == "cuda":
-            torch.cuda.reset_peak_memory_stats(device)
-        trainer = Trainer(fitted, batches, device, group)
+        trainer = Trainer(fitted, batches, self.inputs.device, group)
         if checkpoint := group.broadcast(self._read_checkpoint()):
             with folder.in_training.reading(files.CHECKPOINT) if folder else nullcontext():
                 trainer.restore(checkpoint)
         give_back_memory()
         with reusing_memory(), closing(batches):
             trainer.fit(self.on_epoch if group.is_main else None, self._save_checkpoint)
+        return trainer.history, _course(trainer.best_epoch, len(trainer.history), trainer.seconds_per_step)
 
-        metrics = self._score_and_calibrate(trainer) if group.is_main else {}
-        if folder:
-            write_results(folder.in_training, fitted, self.data, trainer.history, metrics)
-            folder.finish_replacing()
-        metrics, fitted.task.state = group.broadcast((metrics, fitted.task.state))
-        return Run(fitted, self.data, trainer.history, metrics, folder, device)
+    def _fit_estimator(self, estimator: Estimator) -> tuple[Epochs, dict[str, Any]]:
+        """The fit counts as one epoch."""
+        started, task = time.perf_counter(), self.inputs.fitted.task
+        examples = Examples.of(self.inputs, self.data)
+        examples.teach(estimator, self.data.settings.seed)
+        row = {"epoch": 1, "loss": examples.training.loss(estimator.estimate(examples.training.x))}
+        row["seconds"] = time.perf_counter() - started
+        if examples.validation and examples.validation_query:
+            outputs = torch.tensor(estimator.estimate(examples.validation.x))
+            row |= validation_scores(task, outputs, examples.validation_query.targets)
+        if self.on_epoch and self.group.is_main:
+            score = row.get(f"valid_{task.selection}")
+            self.on_epoch(Progress(1, 1, row["loss"], task.selection, score, score, 1))
+        return [row], _course(1, 1, row["seconds"])
+
+    def _blend(self) -> dict[str, Any]:
+        fitted = self.inputs.fitted
+        if not fitted.blend.estimators or not (self.data.split == VALID).any():
+            return {}
+        examples = Examples.of(self.inputs, self.data)
+        if examples.validation_query is None:
+            return {}
+        (own,) = answers(fitted, self.inputs, examples.validation_query)
+        for estimator in fitted.blend.estimators.values():
+            examples.teach(estimator, self.data.settings.seed)
+        return {"blend": weigh(fitted.blend, fitted.task, self.data.settings.model, own.outputs, examples)}
 
     def _read_checkpoint(self) -> dict[str, Any] | None:
         if not self.folder or not self.folder.in_training.has(files.CHECKPOINT):
@@ -78,13 +119,17 @@ class Job:
         if self.folder:
             self.folder.in_training.write_state(files.CHECKPOINT, trainer.state())
 
-    def _score_and_calibrate(self, trainer: Trainer) -> dict[str, Any]:
-        task, answers = trainer.task, held_out_answers(self.inputs.fitted, self.inputs, self.data)
-        held_out = task.labels(self.data.store)[np.flatnonzero(self.data.split > TRAIN)]
-        warn_of_unknown_classes(task, held_out, "the validation and test")
-        scores = {SPLITS[part]: Scores.of(task, found, self.data) for part, found in answers.items()}
-        if VALID in answers:
-            query, outputs = answers[VALID]
+    def _score_and_calibrate(self) -> dict[str, Any]:
+        fitted, task = self.inputs.fitted, self.inputs.fitted.task
+        held_out = held_out_answers(fitted, self.inputs, self.data, to_score=True)
+        labels = task.labels(self.data.store)[np.flatnonzero(self.data.split > TRAIN)]
+        warn_of_unknown_classes(task, labels, "the validation and test")
+        scores = {SPLITS[part]: Scores.of(task, found, self.data) for part, found in held_out.items()}
+        if VALID in held_out:
+            query, outputs = held_out[VALID]
+            if outputs.shape[1] < task.outputs:  # these are decisions
+                query = query.thinned(items_within(task, _VALUES_TO_CALIBRATE_ON))
+                outputs = answers(fitted, self.inputs, query)[0].outputs
             stride = -(-len(outputs) // _MOST_TO_CALIBRATE_ON)
             task.calibrate(outputs[::stride], query.targets[::stride])
         details = {part: found.details() for part, found in scores.items()}
@@ -92,8 +137,8 @@ class Job:
         return {
             **{SPLITS[part]: dict(scores.get(SPLITS[part], {})) for part in (VALID, TEST)},
             **{key: {part: details[part][key] for part in details} for key in keys},
-            "best_epoch": trainer.best_epoch,
-            "epochs": len(trainer.history),
-            "seconds_per_step": trainer.seconds_per_step,
-            "peak_memory_mb": peak_memory_mb(trainer.device),
         }
+
+
+def _course(best_epoch: int, epochs: int, seconds_per_step: float) -> dict[str, Any]:
+    return {"best_epoch": best_epoch, "epochs": epochs, "seconds_per_step": seconds_per_step}

@@ -62,6 +62,8 @@ def resolve(store: IncidenceStore, given: Flat) -> Settings:
             name for name in preset.get("transforms", ()) if name in declaring("transforms", "identifies_nodes")
         ]
         defaults["transforms"] = (*defaults.get("transforms", ()), *identities)
+    if task.objective is None:
+        defaults.pop("blend", None)
     time = chosen_clock(store, task, given)
     if time != NO_CLOCK and not task.shows_only_the_past:
         defaults |= {**if_timed, **settings_for_a_clock(model)}

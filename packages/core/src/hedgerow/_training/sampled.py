@@ -8,11 +8,13 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from .._data.splits import count_per_unit
 from .._data.table import TRAIN, VALID, Indices, Mask
 from .._fitted.inputs import Inputs
+from .._fitted.memory import batch_bytes, room_for
 from .._nn.batch import Batch
 from .._nn.hardware import core_count, expect_changing_shapes, give_back_memory
 from .._nn.network import Network
@@ -21,14 +23,15 @@ from .._sampling.neighbourhoods import BatchLoader, Neighbourhoods, Request
 from .._tasks.masking import Masker
 from .._tasks.periods import shown_to
 from .._tasks.query import Query, RunData
-from .._tasks.task import target_lookup
-from .batches import Batches, Example
+from .._tasks.task import items_within, target_lookup
+from .batches import VALUES_TO_VALIDATE, Batches, Example
 from .group import ProcessGroup
 
 # Gives a batch the labels that it is shown.
 View = Callable[[Batch], Batch]
 _MOST_STEPS_PER_EPOCH = 25
 _VALIDATION_BATCHES, _LEAST_VALIDATION_UNITS = 8, 1024
+_SHARE_FOR_VALIDATION = 0.1  # of the memory
 _FIRST_ROUND_STREAM = 2**48  # beyond that of any step
 
 
@@ -51,7 +54,8 @@ class SampledBatches(Batches):
         self.steps_per_round = -(-self.masker.hidden_units // (self.batch_size * self.shards))
         self.steps_per_epoch = self.settings.steps_per_epoch or min(self.steps_per_round, _MOST_STEPS_PER_EPOCH)
         self.has_validation = bool((data.split == VALID).any())
-        self.validation = self._validation_examples() if self.has_validation else []
+        self._validation_requests = self._validation_sample() if self.has_validation else []
+        self.validation = self._kept_for_validation()
         self._batches: Iterator[Batch] | None = None
         self._round: tuple[int, Mask, View] | None = None
 
@@ -62,26 +66,47 @@ class SampledBatches(Batches):
         if self._round is None or self._round[0] != number:
             self._round = None  # its tables go before the next are made
             self._round = number, *self._hide(number)
-        return self._example(next(self._batches), *self._round[1:])
+        _, hidden, view = self._round
+        return self._example(view(next(self._batches)), hidden)
 
     def validate(self, network: Network) -> tuple[Tensor, Tensor]:
-        outputs = self.group.gather([example.run(network)[0] for example in self.validation])
-        return outputs, self.group.gather([example.targets for example in self.validation])
+        others = (example for example, _ in self._validation_examples(len(self.validation)))
+        found = [(example.run(network)[0], example.targets) for example in itertools.chain(self.validation, others)]
+        return self.group.gather([outputs for outputs, _ in found]), self.group.gather([y for _, y in found])
 
     def close(self) -> None:
         self._batches = self._round = self._timed_view = None
         del self.validation, self.masker, self.sampler
 
-    def _validation_examples(self) -> list[Example]:
+    def _validation_sample(self) -> list[Request]:
         """A fixed sample of the validation units and of their neighbourhoods, divided among the processes."""
         is_valid, seed = self.data.split == VALID, self.settings.seed
-        units = np.flatnonzero(count_per_unit(self.data.store, self.level, is_valid))
+        counts = count_per_unit(self.data.store, self.level, is_valid)
         most = max(_VALIDATION_BATCHES * self.batch_size, _LEAST_VALIDATION_UNITS)
-        units = np.random.default_rng(seed).permutation(units)[:most]
+        units = np.random.default_rng(seed).permutation(np.flatnonzero(counts))[:most]
+        before = counts[units].cumsum() - counts[units]
+        units = units[before < items_within(self.fitted.task, VALUES_TO_VALIDATE)]
         groups = np.array_split(units, -(-len(units) // self.batch_size))
         requests = [Request(seeds, [seed, 0, number]) for number, seeds in enumerate(groups)]
-        view = self._timed_view or self._view(self.data.split == TRAIN)
-        return [self._example(batch, is_valid, view) for batch in self._loader(self.group.part_of(requests), 0)]
+        return list(self.group.part_of(requests))
+
+    def _kept_for_validation(self) -> list[Example]:
+        """The first examples, as many as there is room for. The others are made anew for each validation."""
+        kept, room = [], _SHARE_FOR_VALIDATION * room_for(self.fitted, self.inputs.device)
+        for example, size in self._validation_examples(0):
+            if (room := room - size) < 0:
+                break
+            kept.append(example)
+        return kept
+
+    def _validation_examples(self, first: int) -> Iterator[tuple[Example, int]]:
+        """Each with its size in bytes. Autocast is off, so that they are the same whenever they are made."""
+        view, is_valid = self._timed_view, self.data.split == VALID
+        for batch in self._loader(self._validation_requests[first:], 0):
+            with torch.autocast(self.inputs.device.type, enabled=False):
+                view = view or self._view(self.data.split == TRAIN)
+                shown = view(batch)
+            yield self._example(shown, is_valid), batch_bytes(shown)
 
     def _hide(self, number: int) -> tuple[Mask, View]:
         is_training, hidden = self.data.split == TRAIN, np.zeros(len(self.data.split), bool)
@@ -118,11 +143,11 @@ class SampledBatches(Batches):
         hidden = np.flatnonzero(places < self.masker.hidden_units)
         return self.masker.units[hidden[np.argsort(places[hidden])]]
 
-    def _example(self, batch: Batch, wanted: Mask, view: View) -> Example:
+    def _example(self, batch: Batch, wanted: Mask) -> Example:
         seeds = batch.seed_items(self.level)
         rows = np.flatnonzero(wanted[seeds])
         query = Query(self.data.store, rows, targets=self.targets(seeds[rows]))
-        return Example.of(query, view(batch), self.inputs)
+        return Example.of(query, batch, self.inputs)
 
     def _loader(self, requests: Iterable[Request], workers: int) -> BatchLoader:
         return BatchLoader(

@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from .._base.errors import DivergedError
 from .._fitted.fitted import Fitted
 from .._nn.seeding import seeded
+from .._tasks.task import Task
 from .batches import Batches, Example
 from .group import ProcessGroup
 from .optimizer import Optimizer
@@ -148,12 +149,7 @@ class Trainer:
     def _validate(self) -> dict[str, float]:
         with self._autocast():
             outputs, targets = self.batches.validate(self.validated.eval())
-        outputs = outputs.float()
-        scores = {
-            "loss": float(self.task.loss(outputs, targets).nan_to_num()),
-            **self.task.metrics(outputs, targets),
-        }
-        return {f"valid_{name}": score for name, score in scores.items()}
+        return validation_scores(self.task, outputs.float(), targets)
 
     def _autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.settings.precision == "bfloat16")
@@ -184,6 +180,12 @@ class Trainer:
         if state["average"]:
             self.validated.load_state_dict(state["average"])
         self.optimizer.restore(state["moments"])
+
+
+def validation_scores(task: Task, outputs: Tensor, targets: Tensor) -> dict[str, float]:
+    """Under the names that they have in a run's history."""
+    scores = {"loss": float(task.loss(outputs, targets).nan_to_num()), **task.metrics(outputs, targets)}
+    return {f"valid_{name}": score for name, score in scores.items()}
 
 
 def _copy_of_weights(network: nn.Module) -> dict[str, Tensor]:

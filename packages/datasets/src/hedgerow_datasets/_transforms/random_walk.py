@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 from hedgerow import FitContext, HedgerowError, IncidenceStore, Level, Matrix, Transform
 
 from .._cache import cached_features
-from .._matrix import to_scipy
-from ._known_nodes import known_rows, node_keys
+from ._known_nodes import node_keys, vectors_of
 
 log = logging.getLogger("hedgerow")
 _WINDOW = 10
@@ -40,15 +39,7 @@ class RandomWalk(Transform):
         self.state = {"ids": node_keys(store), "vectors": vectors}
 
     def features(self, store: IncidenceStore) -> Mapping[Level, Matrix]:
-        rows = known_rows(store, self.state["ids"])
-        known = rows >= 0
-        vectors = np.where(known[:, None], self.state["vectors"][rows], np.float32(0))
-        if not known.all():
-            incidence = to_scipy(store)
-            sizes = np.maximum(incidence.sum(axis=0), 1)[:, None]
-            sums = incidence[np.flatnonzero(~known)] @ (incidence.T @ np.column_stack([vectors, known]) / sizes)
-            vectors[~known] = sums[:, :-1] / np.where(sums[:, -1:] > 0, sums[:, -1:], 1)
-        return {"node": vectors}
+        return {"node": vectors_of(store, self.state, from_neighbours=True)}
 
     def _embed(self, store: IncidenceStore) -> NDArray[np.float32]:
         if not (find_spec("gensim") and find_spec("numba")):

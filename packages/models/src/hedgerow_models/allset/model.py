@@ -56,9 +56,6 @@ class AllSet(Model):
         is_read_out = k == len(self.half_layers) - 1 and source in self.levels
         return States(**{target: y, source: states.at(source) if is_read_out else None})
 
-    def stored_bytes(self, batch: Batch, itemsize: int) -> int:
-        return _stored_bytes(self.settings, batch, itemsize)
-
 
 class AllDeepSets(AllSet):
     """AllSet with a sum between two MLPs."""
@@ -76,11 +73,3 @@ def pair_norm(z: Tensor) -> Tensor:
     """Columns with mean 0, and rows with a mean squared length of 1 (Zhao and Akoglu 2020)."""
     centred = z - z.mean(0)
     return centred * (1e-5 + centred.square().sum(1).mean()).rsqrt()
-
-
-def _stored_bytes(settings: AllSetSettings, batch: Batch, itemsize: int) -> int:
-    """A layer keeps about ten tensors of each side's size, and two exchangers as many per incidence."""
-    rows = batch.by_node.count + batch.by_hyperedge.count
-    if settings.exchanger:
-        rows += 2 * len(batch.by_node.index)
-    return 10 * settings.layers * rows * settings.width * itemsize

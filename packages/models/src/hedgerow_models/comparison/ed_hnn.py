@@ -72,12 +72,6 @@ class EDHNN(Alternating):
     def head(self, width: int, outputs: int) -> nn.Module:
         return self._mlp(self.settings.classifier_depth, width, self.settings.classifier_width, outputs, False)
 
-    def stored_bytes(self, batch: Batch, itemsize: int) -> int:
-        """About three tensors for each Lin. Those between ρ's Lins have a row per incidence."""
-        chosen = self.settings
-        rows = (2 + chosen.phi_depth + chosen.psi_depth) * batch.by_node.count + batch.by_hyperedge.count
-        return 3 * chosen.layers * (rows + chosen.rho_depth * len(batch.by_node.index)) * self.width * itemsize
-
     def _mlp(self, depth: int, in_width: int, width: int, out_width: int, norms_input: bool) -> nn.Sequential:
         if depth == 0:
             return nn.Sequential()

@@ -39,9 +39,6 @@ class LEGCN(Model):
     def head(self, width: int, outputs: int) -> nn.Module:
         return glorot_linear(width, outputs)
 
-    def stored_bytes(self, batch: Batch, itemsize: int) -> int:
-        return 4 * 3 * self.convolutions.layers * len(batch.by_node.index) * self.width
-
 
 def _line_expansion(batch: Batch) -> Adjacency:
     incidences = Segments(torch.arange(len(batch.by_node.index), device=batch.device))

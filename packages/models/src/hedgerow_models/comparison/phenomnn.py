@@ -68,11 +68,6 @@ class PhenomNN(NodesOnly):
         out: Tensor = self.dropout(y.relu())
         return out
 
-    def stored_bytes(self, batch: Batch, itemsize: int) -> int:
-        """The simple form's steps are linear, and keep nothing."""
-        tensors = 6 + (0 if self.compatibilities is None else self.settings.layers)
-        return 4 * tensors * batch.by_node.count * self.width
-
     def _operators(self, batch: Batch) -> tuple[Tensor, Adjacency, Adjacency, Adjacency]:
         """α Q⁻¹, its products with λ₀ A_C and with λ₁ A_S, and the matrix of a whole step in the simple form."""
         chosen, ones = self.settings, size_power(batch.by_node, 0)

@@ -128,11 +128,6 @@ class CoNHD(EdgeDependentModel):
         now = self._exchange(side, _unstacked(states), batch)
         return States(incidence=torch.stack(self._update(now) if ends_layer else now, 1))
 
-    def stored_bytes(self, batch: Batch, itemsize: int) -> int:
-        """Two blocks on each side keep about ten tensors per incidence, and ISAB forty per segment."""
-        rows = 26 * len(batch.by_node.index) + 40 * (batch.by_node.count + batch.by_hyperedge.count)
-        return self.layers * rows * self.width * itemsize
-
 
 def _unstacked(states: States) -> Diffusion:
     assert states.incidence is not None

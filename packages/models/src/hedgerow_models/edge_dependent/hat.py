@@ -79,8 +79,3 @@ class HAT(EdgeDependentModel):
     def _to_nodes(self, k: int, states: States, batch: Batch) -> States:
         x = self.to_nodes[k](states.node, states.hyperedge, batch.by_hyperedge, batch.by_node).relu()
         return States(node=self.dropout(x) if k else x, hyperedge=states.hyperedge)
-
-    def stored_bytes(self, batch: Batch, itemsize: int) -> int:
-        """A layer keeps queries and keys per incidence, and about five tensors of each side's size."""
-        rows = 2 * len(batch.by_node.index) + 5 * (batch.by_node.count + batch.by_hyperedge.count)
-        return len(self.encode) * rows * self.width * itemsize

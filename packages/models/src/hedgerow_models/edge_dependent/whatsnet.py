@@ -101,11 +101,6 @@ class WHATsNet(EdgeDependentModel):
         scope = Scope.of(batch, target, self.level, len(self.half_layers) - 1 - k)
         return States(**{source: x, target: half(self.node_features(batch) if x is None else x, queries, batch, scope)})
 
-    def stored_bytes(self, batch: Batch, itemsize: int) -> int:
-        """A half-layer keeps about fourteen tensors per incidence and forty-five per segment."""
-        rows = 14 * len(batch.by_node.index) + 45 * (batch.by_node.count + batch.by_hyperedge.count) // 2
-        return len(self.half_layers) * rows * self.width * itemsize
-
 
 class HST(WHATsNet):
     """WHATsNet with a learned seed as each query. Its presets leave out the positional encoding."""

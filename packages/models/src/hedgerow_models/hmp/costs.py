@@ -1,19 +1,9 @@
-"""What a training step of HMP keeps in memory, and which kernels it runs on."""
+"""Which kernels HMP runs on."""
 
 from hedgerow import Batch
 from hedgerow_exchangers import NormedExchanger, describe_path
 
 from .encoder import Encoder
-
-
-def stored_bytes(model: Encoder, batch: Batch, itemsize: int) -> int:
-    """Each exchanger keeps Q, K and V, and each layer its float32 input."""
-    per_element = 3 * itemsize
-    for exchanger in _exchangers(model):
-        per_element += 2 + (3 if exchanger.can_fuse else 8) * itemsize
-    if model.settings.feed_forward:
-        per_element += model.settings.layers * (5 + 3 * itemsize)
-    return len(batch.by_node.index) * model.width * per_element
 
 
 def kernel_path(model: Encoder, batch: Batch) -> str | None:

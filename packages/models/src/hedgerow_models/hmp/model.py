@@ -73,9 +73,6 @@ class HMP(Encoder):
             self, self.within_hyperedges, self.exchange, self.feed, batch, rows, asking
         )
 
-    def stored_bytes(self, batch: Batch, itemsize: int) -> int:
-        return costs.stored_bytes(self, batch, itemsize)
-
     def compute_path(self, batch: Batch) -> str:
         return costs.kernel_path(self, batch) or super().compute_path(batch)
 

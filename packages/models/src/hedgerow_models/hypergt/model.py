@@ -79,9 +79,6 @@ class HyperGT(Model):
         kind = self.settings.structure_loss
         return batch.by_node.cached(("structure targets", kind), lambda: Targets.of(batch, kind))
 
-    def stored_bytes(self, batch: Batch, itemsize: int) -> int:
-        return _stored_bytes(self.settings, batch, itemsize)
-
 
 class IncidenceEncoding(nn.Module):
     """HW + b for nodes and HᵀW + b for hyperedges: the sum of a learned row for each item across an incidence."""
@@ -102,9 +99,3 @@ class IncidenceEncoding(nn.Module):
                 f"{batch.counts[self.across]}. Build it with encodings='none' to use it on others."
             )
         return batch.by(self.side).gather_sum(self.weight, batch.by(self.across)) + self.bias
-
-
-def _stored_bytes(settings: HyperGTSettings, batch: Batch, itemsize: int) -> int:
-    """A layer keeps about eight tensors of the full width, and as many of float32 random features."""
-    tokens = batch.counts["node"] + batch.counts["hyperedge"]
-    return 8 * settings.layers * settings.heads * tokens * (settings.width * itemsize + 4 * settings.random_features)
