@@ -1,6 +1,7 @@
 """Known labels counted by pair of members and by category."""
 
 from collections.abc import Iterator, Mapping
+from itertools import islice
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -21,6 +22,8 @@ from .known_labels import softmax_weights, tally_features
 # Larger hyperedges count no pairs, which keeps the work linear in the rows.
 _LARGEST_WITH_PAIRS = 16
 _MOST_COLUMNS, _GROUPS_AT_ONCE = 192, 2**14
+# A store's groups are the same in every step. They are kept with what they were made for.
+_groups: WeakKeyDictionary[IncidenceStore, tuple[str, list[csr_array]]] = WeakKeyDictionary()
 
 
 class LabelCounts(StepTransform):
@@ -33,9 +36,6 @@ class LabelCounts(StepTransform):
     """
 
     with_clock = "past-labels"
-
-    def __init__(self) -> None:
-        self._groups = WeakKeyDictionary[IncidenceStore, list[csr_array]]()
 
     def fit(self, store: IncidenceStore, context: FitContext) -> None:
         """Categories with more values go first, since a model can learn those with few from their one-hots."""
@@ -52,12 +52,11 @@ class LabelCounts(StepTransform):
 
     def lookups(self, store: IncidenceStore, level: Level, known: Known) -> Mapping[Level, TensorLookup]:
         own = torch.cat(known(np.arange(store.count(level))), 1).numpy()
-        if store not in self._groups:
+        key = repr((level, own.shape[1], self.state))
+        if (kept := _groups.get(store)) is None or kept[0] != key:
             most = max(1, _MOST_COLUMNS // (2 * own.shape[1]))
-            self._groups[store] = [
-                groups for groups, _ in zip(self._memberships(store, level), range(most), strict=False)
-            ]
-        tallies = [_mean_tallies(groups, own) for groups in self._groups[store]]
+            kept = _groups[store] = key, list(islice(self._memberships(store, level), most))
+        tallies = [_mean_tallies(groups, own) for groups in kept[1]]
         if level == "incidence":
             by_node, by_hyperedge = (_one_each(store.index(side)) for side in SIDES)
             shares = [x[:, own.shape[1] :] for x in (_mean_tallies(by_node, own), tallies[0])]

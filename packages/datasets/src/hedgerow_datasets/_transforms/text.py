@@ -1,7 +1,7 @@
 """The encoder of free text."""
 
-from collections.abc import Mapping, Sequence
-from functools import cache
+from collections.abc import Mapping, Sequence, Sized
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -59,10 +59,14 @@ class Text(Transform):
             for level in LEVELS
         }
         self.state = {"ngrams": ngrams, "probe": probe_of(self.model) if self.model else None}
+        vars(self).pop("_ngrams", None)
 
     def lookups(self, store: IncidenceStore) -> Mapping[Level, Lookup]:
-        ngrams = self.state["ngrams"]
-        return {level: self._lookup(store.table(level), ngrams[level]) for level in LEVELS if ngrams[level]}
+        return {level: self._lookup(store.table(level), level) for level in LEVELS if self.state["ngrams"][level]}
+
+    @cached_property
+    def _ngrams(self) -> Mapping[Level, Mapping[str, "_NgramColumn"]]:
+        return {level: {name: _NgramColumn(x) for name, x in self.state["ngrams"][level].items()} for level in LEVELS}
 
     def _fit_column(self, column: Categorical, split: Split) -> list[Encoder]:
         """Of many texts, those with the least hashes stand for all, whatever the order of the rows."""
@@ -78,11 +82,12 @@ class Text(Transform):
             codes = codes[np.argpartition(hashes, _MOST_TO_FIT_ON)[:_MOST_TO_FIT_ON]]
         return fit_ngrams(["", *column.texts_of(codes)], np.append(0, rows[codes]), self.max_ngrams)
 
-    def _lookup(self, table: Table, encoders: Mapping[str, list[Encoder]]) -> Lookup:
+    def _lookup(self, table: Table, level: Level) -> Lookup:
         from scipy import sparse
 
-        columns = [_text_column(table, name) for name in encoders]
-        lookups = list(map(_ngram_lookup, columns, encoders.values()))
+        columns = [_text_column(table, name) for name in self._ngrams[level]]
+        pairs = zip(self._ngrams[level].values(), columns, strict=True)
+        lookups: list[Lookup] = [partial(ngrams.features, column) for ngrams, column in pairs]
         if self.model:
             lookups.append(lambda rows: sparse.csr_array(self._sentences(columns, rows)))
         return lambda rows: sparse.hstack([look_up(rows) for look_up in lookups], format="csr")
@@ -110,22 +115,27 @@ def _texts(column: Categorical, codes: Indices) -> list[str]:
     return list(texts)
 
 
-def _ngram_lookup(column: Categorical, encoders: list[Encoder]) -> Lookup:
-    from scipy import sparse
+class _NgramColumn:
+    """A column's n-grams. Parts of one store share its texts, so the last ones are kept with their features."""
 
-    from ._ngrams import encode_ngrams
+    def __init__(self, encoders: list[Encoder]) -> None:
+        self.encoders = encoders
+        self._kept: tuple[object, Matrix] | None = None
 
-    def encode(codes: Indices) -> Matrix:
+    def features(self, column: Categorical, rows: Indices) -> Matrix:
+        source, kept = column.category_source, self._kept
+        count = len(source) if isinstance(source, Sized) else len(column.categories)
+        if not len(rows) or count > _MOST_TO_KEEP:
+            codes, of_rows = np.unique(column.codes[rows], return_inverse=True)
+            return self._encoded(column, codes)[of_rows]
+        if kept is None or kept[0] is not source:
+            kept = self._kept = source, self._encoded(column, np.arange(-1, count))
+        return kept[1][column.codes[rows] + 1]
+
+    def _encoded(self, column: Categorical, codes: Indices) -> Matrix:
+        from scipy import sparse
+
+        from ._ngrams import encode_ngrams
+
         pieces = (_texts(column, codes[some]) for some in chunks(len(codes), _TEXTS_AT_ONCE))
-        return sparse.vstack([encode_ngrams(texts, encoders) for texts in pieces], format="csr")
-
-    count = int(column.codes.max(initial=-1)) + 1
-    of_all = cache(lambda: encode(np.arange(-1, count)))
-
-    def look_up(rows: Indices) -> Matrix:
-        if len(rows) and count <= _MOST_TO_KEEP:
-            return of_all()[column.codes[rows] + 1]
-        codes, of_rows = np.unique(column.codes[rows], return_inverse=True)
-        return encode(codes)[of_rows]
-
-    return look_up
+        return sparse.vstack([encode_ngrams(texts, self.encoders) for texts in pieces], format="csr")

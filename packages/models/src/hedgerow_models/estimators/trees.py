@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from hedgerow import Estimator, Indices, ItemFeatures, Labelled, at_least
+from hedgerow import Estimator, HedgerowError, Indices, ItemFeatures, Labelled, at_least
 
 _MOST_COLUMNS, _LEAST_FILLED_SHARE = 384, 0.02
 _STEPS_IN_A_SPREAD, _LEAST_STEP = 1000, 1e-6
@@ -93,4 +93,7 @@ def _table(x: ItemFeatures, columns: Indices, steps: NDArray[np.float32]) -> NDA
 def _booster(text: str) -> Any:
     import lightgbm
 
-    return lightgbm.Booster(model_str=text)
+    try:
+        return lightgbm.Booster(model_str=text)
+    except lightgbm.basic.LightGBMError as error:
+        raise HedgerowError(f"The run's trees are damaged: {error}. Restore the run, or train again.") from error
