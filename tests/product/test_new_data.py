@@ -242,3 +242,17 @@ def test_verbatim_writes_ids_that_a_program_can_join(cli, tmp_path, monkeypatch)
     week(1, 100)[:1].assign(user="=A1").to_csv("next.csv", index=False)
     assert ",'=A1," in cli("predict run next.csv").stdout
     assert ",=A1," in cli("predict run next.csv --verbatim").stdout
+
+
+def test_a_run_as_data_is_its_whole_history_and_all_its_labels_are_used(tmp_path):
+    first = week(0)
+    parts = np.where(pd.factorize(first["ticket"])[0] % 4, "train", "test")
+    data = hedgerow.load(first.assign(part=parts), categorical="desk", split_column="part", **COLUMNS)
+    run = hedgerow.train(data, out=tmp_path / "run", **QUICK)
+    assert hedgerow.train(tmp_path / "run", **QUICK).split.tolist() == run.split.tolist()
+    later = week(1, 100)
+    run.append(later.assign(role=later["role"].replace("r0", "newcomer")))
+    again = hedgerow.train(tmp_path / "run", **QUICK)
+    assert len(again.split) == len(first) + len(later)
+    assert (again.split >= 0).all()
+    assert "newcomer" in again.task.state["classes"]

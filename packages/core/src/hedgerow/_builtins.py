@@ -64,5 +64,12 @@ def hedgerow_transforms() -> Factories:
 
 
 @hookimpl
+def hedgerow_formats() -> Factories:
+    from ._runs.as_data import RunHistory
+
+    return {"run-history": RunHistory}
+
+
+@hookimpl
 def hedgerow_presets() -> Factories:
     return {"default": lambda store, level: {}}

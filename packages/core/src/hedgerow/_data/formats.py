@@ -140,8 +140,6 @@ def _locate(names: Iterable[PathLike], format: str | None) -> tuple[Path | list[
             raise HedgerowError(f"There is no file, folder or dataset called {str(path)!r}. {hint}".strip())
     first = paths[0]
     name = format or (_recognise(first) if first.exists() else None)
-    if name is None and (first / "run.json").exists():
-        raise HedgerowError(f"{first} is a run, not data. The data that it was trained on is {first / 'data.h5'}.")
     if name is None:
         found = filter(None, map(_recognise, find_files(first)))
         name = next((kind for kind in found if find("formats", kind)().reads_parts or not first.exists()), None)
