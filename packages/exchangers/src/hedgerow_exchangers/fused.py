@@ -21,6 +21,8 @@ from .ops.problem import Problem
 
 # Elements of x per block. A CPU wants its cache to hold a block, and a GPU wants few launches.
 _BLOCK_ELEMENTS = {"cpu": 2**20, "cuda": 2**25}
+# Multiplications. Fewer take less time than oneDNN needs to plan a new shape, and samples bring one in every step.
+_LEAST_FOR_ONEDNN = 2**26
 _HAS_ONEDNN = torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available()
 
 
@@ -71,7 +73,7 @@ def add_attention(
 
 def _product(a: Tensor, b: Tensor) -> Tensor:
     """a bᵀ. In float32, torch would use MKL, which leaves half of an AMD core's vector width idle."""
-    if a.is_cpu and a.dtype == torch.float32 and _HAS_ONEDNN:
+    if a.is_cpu and a.dtype == torch.float32 and _HAS_ONEDNN and a.numel() * len(b) >= _LEAST_FOR_ONEDNN:
         product: Tensor = torch.ops.mkldnn._linear_pointwise(a, b, None, "none", [], "")
         return product
     return F.linear(a, b)
