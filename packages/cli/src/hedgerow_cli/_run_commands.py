@@ -37,6 +37,9 @@ def predict(
     top_k: Annotated[int, typer.Option(metavar="K", min=1, help="Give the K likeliest classes.")] = 1,
     all_probabilities: Annotated[bool, typer.Option("--all-probabilities", help="Add a column per class.")] = False,
     unlabelled_only: Annotated[bool, typer.Option("--unlabelled-only", help="Leave out labelled rows.")] = False,
+    consistent: Annotated[
+        bool, typer.Option("--consistent", help="Keep the run's counts per hyperedge, and known labels.")
+    ] = False,
     known_hyperedges: _KnownHyperedges = None,
     verbatim: Verbatim = False,
     device: Device = None,
@@ -53,6 +56,7 @@ def predict(
         top_k=top_k,
         all_probabilities=all_probabilities,
         unlabelled_only=unlabelled_only,
+        consistent=consistent,
         known_hyperedges=known_hyperedges,
         **data_options,
     )
@@ -76,7 +80,7 @@ def evaluate(
     if as_json:
         print_json(scores | scores.details())
     else:
-        print_lines(map(scores.in_words, scores))
+        print_lines(scores.lines())
 
 
 @commands.command()

@@ -108,7 +108,6 @@ def _run_training(training: Callable[..., hedgerow.Run], folder: Path, tensorboa
         say(f"Stopped. Continue with: hedgerow train --resume {quoted}" if can_resume else "Stopped.")
         raise
     for part in filter(run.metrics.get, ("valid", "test")):
-        scores = run.scores(part)
-        print_lines(f"{part:5}  {scores.in_words(metric)}" for metric in scores)
+        print_lines(f"{part:5}  {line}" for line in run.scores(part).lines())
     print_lines([f"best epoch {run.metrics['best_epoch']} of {run.metrics['epochs']}"])
     say(f"Predict with: hedgerow predict {quoted}")

@@ -17,13 +17,18 @@ def hedgerow_readouts() -> Factories:
 def hedgerow_tasks() -> Factories:
     from ._data.table import LEVELS
     from ._tasks.classification import Classification
+    from ._tasks.counts.task import IncidenceClassification
     from ._tasks.hyperedge_prediction.task import HyperedgePrediction
     from ._tasks.multi_label import MultiLabel
     from ._tasks.regression import Regression
 
     kinds = {"classification": Classification, "multi-label": MultiLabel, "regression": Regression}
     of_labels = {f"{level}-{kind}": partial(task, level) for kind, task in kinds.items() for level in LEVELS}
-    return {**of_labels, "hyperedge-prediction": HyperedgePrediction}
+    return {
+        **of_labels,
+        "incidence-classification": IncidenceClassification,
+        "hyperedge-prediction": HyperedgePrediction,
+    }
 
 
 @hookimpl

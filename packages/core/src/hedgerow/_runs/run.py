@@ -104,6 +104,7 @@ class Run:
         top_k: int = 1,
         all_probabilities: bool = False,
         unlabelled_only: bool = False,
+        consistent: bool = False,
         **options: Any,
     ) -> pd.DataFrame:
         """A row per item of `data`, in its order, or of the training data if there is none.
@@ -111,9 +112,10 @@ class Run:
         No row sees its own label. New data and unlabelled rows see every other known label. Labelled rows
         of the training data see training labels only, so the test rows give the scores in `metrics`.
         In hyperedge prediction, the items are candidate sets, and none sees itself in the structure.
+        With `consistent`, each hyperedge gets the likeliest labelling that keeps the run's rules and its known labels.
         """
         options |= {"top_k": top_k, "all_probabilities": all_probabilities, "unlabelled_only": unlabelled_only}
-        return in_one_frame(self.predict_in_chunks(data, **options))
+        return in_one_frame(self.predict_in_chunks(data, consistent=consistent, **options))
 
     def predict_in_chunks(
         self,
@@ -122,6 +124,7 @@ class Run:
         top_k: int = 1,
         all_probabilities: bool = False,
         unlabelled_only: bool = False,
+        consistent: bool = False,
         **options: Any,
     ) -> Iterator[pd.DataFrame]:
         """The table of `predict` in consecutive pieces, which `save` writes without holding them all."""
@@ -134,7 +137,7 @@ class Run:
             if unlabelled_only:
                 wanted &= self.task.labels(inputs.store).codes < 0
             shape = {"top_k": top_k, "all_probabilities": all_probabilities}
-            yield from tables.predictions(inputs, self._data, joined, wanted, shape)
+            yield from tables.predictions(inputs, self._data, joined, wanted, shape, consistent)
 
     def predict_items(self, items: Indices) -> pd.DataFrame:
         """Just some rows of `predict()`, indexed by their row numbers in `data`."""
@@ -158,8 +161,8 @@ class Run:
     def scores(self, part: str = "test") -> Scores:
         """The scores of "test" or "valid", with their number of items, their intervals and the constant guess."""
         if part in self.metrics.get("intervals", ()):
-            details = (self.metrics[key][part] for key in DETAILS if key in self.metrics)
-            return Scores(self.metrics[part], *details)
+            details = {key: self.metrics[key][part] for key in DETAILS if part in self.metrics.get(key, ())}
+            return Scores.restore(self.metrics[part], details)
         return Scores.of(self.task, self.answers(part), self._data)
 
     def answers(self, part: str = "test") -> Answers:

@@ -23,6 +23,7 @@ from .._fitted.outputs import finite_outputs, ordered_outputs, rows_of
 from .._nn.network import Network
 from .._tasks.folds import queries_by_fold
 from .._tasks.query import Query, RunData
+from .consistent import Consistent
 
 _PART_NAMES = np.array([*SPLITS, "unlabelled", "unused"], object)
 _WIDEST_TO_ORDER = 64
@@ -34,17 +35,31 @@ def asked(store: IncidenceStore, joined: Joined | None, level: Level) -> Mask:
 
 
 def predictions(
-    inputs: Inputs, data: RunData, joined: Joined | None, wanted: Mask, shape: Mapping[str, Any]
+    inputs: Inputs,
+    data: RunData,
+    joined: Joined | None,
+    wanted: Mask,
+    shape: Mapping[str, Any],
+    consistent: bool = False,
 ) -> Iterator[pd.DataFrame]:
     """The table of those `wanted` items of the inputs' store that the new data names, or else of all of them."""
     fitted, task = inputs.fitted, inputs.fitted.task
     parts = None if joined else _parts(fitted, data)
-    for items, found in _predicted(inputs, task.queries(data, joined, wanted), joined, wanted, shape):
+    if consistent:
+        pieces = _decided(Consistent.of(inputs, data, joined, shape), joined, wanted)
+    else:
+        pieces = _predicted(inputs, task.queries(data, joined, wanted), joined, wanted, shape)
+    for items, found in pieces:
         columns = {
             name: typed_labels(data.store, task.level, values) if name.startswith("prediction") else values
             for name, values in found.items()
         }
         yield _frame(data, joined, task.level, items, columns, parts)
+
+
+def _decided(labelling: Consistent, joined: Joined | None, wanted: Mask) -> Iterator[tuple[Indices, Mapping[str, Any]]]:
+    for items, rows in _in_given_order(labelling.rows(wanted), joined, "incidence", wanted):
+        yield items, labelling.columns(joined.rows["incidence"][items] if joined else items, rows)
 
 
 def _predicted(

@@ -78,8 +78,12 @@ class Classification(ClassTask):
         shares = torch.tensor(self.state["shares"], device=targets.device)
         return float((1 - shares[targets]).sum()) if self.balance else len(targets)
 
+    def likeliest_classes(self, outputs: Tensor) -> Tensor:
+        """From outputs or from their `decisions`."""
+        return outputs.argmax(1) if outputs.is_floating_point() else outputs[:, 0]
+
     def metrics(self, outputs: Tensor, targets: Tensor) -> dict[str, float]:
-        predicted = outputs.argmax(1) if outputs.is_floating_point() else outputs[:, 0]
+        predicted = self.likeliest_classes(outputs)
         classes = max(self.outputs, int(targets.max()) + 1)
         hits, given, true = (x.bincount(minlength=classes) for x in (targets[predicted == targets], predicted, targets))
         return f1_scores(hits, given, true)

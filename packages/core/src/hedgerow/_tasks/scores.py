@@ -17,7 +17,7 @@ from .query import Answers, RunData
 from .task import PROPORTION, Task, target_lookup
 
 Interval = tuple[float, float] | None
-DETAILS = "items", "intervals", "constant", "pace", "periods"
+DETAILS = "items", "intervals", "constant", "pace", "periods", "wholly_right"
 _RESAMPLES = 300
 _NORMAL_QUANTILE = 1.96
 # A larger test set is resampled in part, and its spread is scaled down to the whole.
@@ -34,6 +34,8 @@ class Scores(dict[str, float]):
         constant: The scores of giving every item the answer that suits the training labels best.
         pace: Under a clock, how often labels were taken to arrive.
         periods: Under a clock, each period's `start`, its number of `items` and its scores.
+        wholly_right: For incidence classes, a number of `hyperedges` and the share of them without a mistake:
+            `plain`, and `consistent` where there are rules.
     """
 
     def __init__(
@@ -44,8 +46,10 @@ class Scores(dict[str, float]):
         constant: Mapping[str, float],
         pace: str = "",
         periods: Sequence[Mapping[str, Any]] = (),
+        wholly_right: Mapping[str, float] | None = None,
     ) -> None:
         super().__init__(scores)
+        self.wholly_right = dict(wholly_right or {})
         self.count, self.constant, self.pace, self.periods = count, dict(constant), pace, list(periods)
         self.intervals: dict[str, Interval] = {name: ends and tuple(ends) for name, ends in intervals.items()}
 
@@ -57,16 +61,31 @@ class Scores(dict[str, float]):
         guesses = task.decisions(guess[None]).expand(len(targets), -1)
         scores, constant = task.metrics(outputs, targets), task.metrics(guesses, targets)
         pace, periods = (data.clock.pace(), list(_by_period(task, answers, data.clock))) if data.clock else ("", [])
-        return cls(scores, len(targets), _intervals(task, answers, scores), constant, pace, periods)
+        intervals = _intervals(task, answers, scores)
+        return cls(scores, len(targets), intervals, constant, pace, periods, task.whole_scores(answers, data))
+
+    @classmethod
+    def restore(cls, scores: Mapping[str, float], details: Mapping[str, Any]) -> Scores:
+        """From the scores and their `details`."""
+        return cls(scores, details["items"], **{key: value for key, value in details.items() if key != "items"})
 
     def __repr__(self) -> str:
-        return "\n".join(map(self.in_words, self))
+        return "\n".join(self.lines())
+
+    def lines(self) -> list[str]:
+        """Every score in words."""
+        lines, shares = list(map(self.in_words, self)), dict(self.wholly_right)
+        if count := shares.pop("hyperedges", 0):
+            each = ", ".join(f"{in_digits(share)} {name}" for name, share in shares.items())
+            lines.append(f"wholly right hyperedges {each} (of {count:,})")
+        return lines
 
     def details(self) -> dict[str, Any]:
-        """The attributes as JSON data, under the keys `items`, `intervals`, `constant`, `pace` and `periods`."""
+        """The attributes as JSON data, under their names, but `items` for `count`. Empty ones are left out."""
         intervals = {name: ends and list(ends) for name, ends in self.intervals.items()}
         timing = {"pace": self.pace, "periods": self.periods} if self.pace else {}
-        return {"items": self.count, "intervals": intervals, "constant": self.constant, **timing}
+        whole = {"wholly_right": self.wholly_right} if self.wholly_right else {}
+        return {"items": self.count, "intervals": intervals, "constant": self.constant, **timing, **whole}
 
     def in_words(self, metric: str) -> str:
         """One score, with its interval, the constant guess and the number of items."""

@@ -106,6 +106,14 @@ class Task:
     def calibrate(self, outputs: Tensor, targets: Tensor) -> None:
         """Adjust the reported confidence to the validation items."""
 
+    def study(self, data: RunData) -> Mapping[str, Any]:
+        """Learn from the training labels in their hyperedges, before the first step. Returns keys for the metrics."""
+        return {}
+
+    def whole_scores(self, answers: Answers, data: RunData) -> Mapping[str, float]:
+        """A number of `hyperedges`, and the share of them that are wholly right for each way of predicting."""
+        return {}
+
     def constant(self, targets: Tensor) -> Tensor:
         """The outputs of the constant guess, which scores are shown beside: those with the least loss on `targets`."""
         from scipy.optimize import minimize

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import closing, nullcontext
 from typing import Any
 
@@ -48,15 +48,17 @@ class Job:
 
     def run(self) -> Run:
         fitted, device, group, folder = self.inputs.fitted, self.inputs.device, self.group, self.folder
+        studied: Mapping[str, Any] = {}
         if group.is_main:
             log_clock(self.data.store, fitted.task, fitted.settings, self.data.clock.pace() if self.data.clock else "")
             log_task(self.inputs, self.data)
+            studied = fitted.task.study(self.data)
         if device.type == "cuda":
             torch.cuda.reset_peak_memory_stats(device)
         model = fitted.network.model
         history, metrics = self._fit_estimator(model) if isinstance(model, Estimator) else self._train_network()
         if group.is_main:
-            metrics |= self._blend()
+            metrics |= {**studied, **self._blend()}
             metrics = {**self._score_and_calibrate(), **metrics, "peak_memory_mb": peak_memory_mb(device)}
         if folder:
             write_results(folder.in_training, fitted, self.data, history, metrics)
@@ -133,10 +135,10 @@ class Job:
             stride = -(-len(outputs) // _MOST_TO_CALIBRATE_ON)
             task.calibrate(outputs[::stride], query.targets[::stride])
         details = {part: found.details() for part, found in scores.items()}
-        keys = DETAILS if self.data.clock else DETAILS[:3]
+        keys = [key for key in DETAILS if key in DETAILS[:3] or any(key in each for each in details.values())]
         return {
             **{SPLITS[part]: dict(scores.get(SPLITS[part], {})) for part in (VALID, TEST)},
-            **{key: {part: details[part][key] for part in details} for key in keys},
+            **{key: {part: details[part][key] for part in details if key in details[part]} for key in keys},
         }
 
 

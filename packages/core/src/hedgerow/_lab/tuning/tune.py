@@ -137,7 +137,8 @@ def tune(
         with quiet():
             run = train(blind, settings=chosen, on_epoch=after_epoch)
         scores = run.scores("valid")
-        return scores[metric], [dict(scores), *scores.details().values()]
+        details = scores.count, scores.intervals, scores.constant, scores.pace, scores.periods, scores.wholly_right
+        return scores[metric], [dict(scores), *details]
 
     definition = {"data": fingerprint(store), **start, "space": {key: str(d) for key, d in dimensions.items()}}
     seconds = 60 * (minutes or (math.inf if trials else _DEFAULT_MINUTES))
