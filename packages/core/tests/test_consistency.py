@@ -69,7 +69,7 @@ def test_the_labelling_and_its_probability_are_those_of_trying_all(rules):
     known = np.where(random.random(len(shares)) < 0.2, random.integers(3, size=len(shares)), -1)
     chosen, is_possible = likeliest(store, members, np.log(shares), known, bounds)
     shares[known >= 0] = np.eye(3)[known[known >= 0]]
-    confidence = confidences(members, shares, chosen, bounds, rules, classes)
+    confidence = confidences(members, shares, chosen, rules, classes)
     for place, rows in enumerate(np.split(members.order, members.offsets[1:-1])):
         every = np.array(list(itertools.product(range(3), repeat=len(rows))))
         counts = np.eye(3)[every].sum(1)
@@ -177,6 +177,17 @@ def test_blanks_in_the_training_data_respect_the_held_out_labels_beside_them(des
     assert (owners(table) == 1).all()
     assert (table.prediction[6::15] == "watcher").all()
     assert (table.hyperedge_probability[6::15] == 1).all()
+
+
+def test_the_confidence_of_an_overconfident_model_is_calibrated(desk):
+    run = trained(desk)
+    query, outputs = run.answers("test")
+    members = desk.incidences_of("hyperedge", np.unique(desk.hyperedge_index[query.items]))
+    outputs = 6 * outputs / run.task.state["temperature"]
+    run.task.state |= {"temperature": 3.0}
+    run.task.calibrate_whole(hedgerow.Answers(query, outputs), run._data)
+    _, confidence = run.task.labelling(run._data, desk, members, outputs, np.zeros(len(outputs), bool))
+    assert confidence.mean() == pytest.approx(run.scores().wholly_right["consistent"], abs=0.08)
 
 
 def test_chunks_give_the_same_table(desk, shuffle, monkeypatch):

@@ -114,6 +114,9 @@ class Task:
         """A number of `hyperedges`, and the share of them that are wholly right for each way of predicting."""
         return {}
 
+    def calibrate_whole(self, answers: Answers, data: RunData) -> None:
+        """After `calibrate`, adjust the confidence in whole hyperedges to the validation answers."""
+
     def constant(self, targets: Tensor) -> Tensor:
         """The outputs of the constant guess, which scores are shown beside: those with the least loss on `targets`."""
         from scipy.optimize import minimize

@@ -134,6 +134,7 @@ class Job:
                 outputs = answers(fitted, self.inputs, query)[0].outputs
             stride = -(-len(outputs) // _MOST_TO_CALIBRATE_ON)
             task.calibrate(outputs[::stride], query.targets[::stride])
+            task.calibrate_whole(held_out[VALID], self.data)
         details = {part: found.details() for part, found in scores.items()}
         keys = [key for key in DETAILS if key in DETAILS[:3] or any(key in each for each in details.values())]
         return {

@@ -1,5 +1,6 @@
 """The probability of a hyperedge's whole labelling, given that it keeps the rules."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -15,9 +16,9 @@ _TINY = 1e-300
 
 
 def confidences(
-    members: Grouping, shares: Floats, chosen: Indices, bounds: Bounds, rules: Sequence[Rule], classes: Sequence[str]
+    members: Grouping, shares: Floats, chosen: Indices, rules: Sequence[Rule], classes: Sequence[str]
 ) -> Floats:
-    """For each hyperedge, the chance of drawing `chosen` from its members' `shares`, over that of keeping the bounds.
+    """For each hyperedge, the chance of drawing `chosen` from its members' `shares`, over that of keeping the rules.
 
     Rules that would take too many states are left out of the divisor, which can only lower the result.
     """
@@ -28,7 +29,7 @@ def confidences(
         if states * _states(rule) <= _MOST_STATES:
             followed[classes.index(rule.label)] = rule
             states *= _states(rule)
-    kept = np.zeros(len(drawn))
+    kept, bounds = np.zeros(len(drawn)), Bounds.of(rules, classes, members.sizes)
     by_size = np.argsort(-members.sizes, kind="stable")
     for some in chunks(len(by_size), _VALUES_AT_ONCE // states):
         kept[by_size[some]] = _log_chance_of_keeping(members, by_size[some], shares, bounds, followed)
@@ -48,7 +49,7 @@ def _log_chance_of_keeping(
     axes = tuple(range(1, len(rules) + 1))
     is_other = ~np.isin(np.arange(shares.shape[1]), list(rules))
     chances = np.zeros((len(sizes), *map(_states, rules.values())))
-    chances[(slice(None), *[0] * len(rules))] = 1
+    chances.reshape(len(sizes), math.prod(chances.shape[1:]))[:, 0] = 1  # every count starts at zero
     log_scale = np.zeros(len(sizes))
     for step, active in enumerate(np.searchsorted(-sizes, -np.arange(sizes.max(initial=0)))):
         before, drawn = chances[:active], shares[starts[:active] + step]

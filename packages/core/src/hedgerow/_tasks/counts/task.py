@@ -14,7 +14,7 @@ from ..._data.splits import count_per_unit
 from ..._data.store import Grouping, IncidenceStore
 from ..._data.table import TRAIN, Categorical, Indices, Mask, mask_of
 from ..classification import Classification
-from ..query import Answers, RunData
+from ..query import Answers, Query, RunData
 from ..task import target_lookup
 from .assigning import Floats, likeliest
 from .confidence import confidences
@@ -22,7 +22,7 @@ from .finding import found_rules
 from .rules import Bounds, Counts, Rule, class_counts, hyperedge_of, stated_rules
 
 log = logging.getLogger("hedgerow")
-_MOST_TO_STUDY = 2**16
+_MOST_TO_STUDY, _MOST_TO_CALIBRATE_ON = 2**16, 2**11
 
 
 class IncidenceClassification(Classification):
@@ -76,54 +76,70 @@ class IncidenceClassification(Classification):
 
         Members that are kept have their label's class, and their outputs are not read.
         """
-        rules, classes = self.rules(data), self.state["classes"]
-        bounds, known = Bounds.of(rules, classes, members.sizes), self._known(store, members, is_kept)
+        rules, known = self.rules(data), np.where(is_kept, self._labels_of(store, members), -1)
+        bounds = Bounds.of(rules, self.state["classes"], members.sizes)
         chosen, is_possible = likeliest(store, members, outputs.double().numpy(), known, bounds)
-        # One more column stands for the known labels of classes that training never saw.
-        shares = np.pad((outputs.double() / self.state["temperature"]).softmax(1).numpy(), ((0, 0), (0, 1)))
-        chosen = chosen.clip(max=self.outputs)
-        shares[is_kept] = np.eye(self.outputs + 1)[chosen[is_kept]]
-        confidence = np.where(is_possible, confidences(members, shares, chosen, bounds, rules, classes), np.nan)
-        return chosen, confidence[hyperedge_of(members)]
+        temperature = self.state.get("whole_temperature", self.state["temperature"])
+        confidence = self._confidences(rules, members, outputs / temperature, chosen, is_kept)
+        return chosen, np.where(is_possible, confidence, np.nan)[hyperedge_of(members)]
 
     def whole_scores(self, answers: Answers, data: RunData) -> Mapping[str, float]:
-        """Of the hyperedges whose members are all either scored or shown. The labels of those shown are kept."""
-        query, outputs = answers
-        store, items = query.store, np.asarray(query.items)
-        is_scored = mask_of(store.count("incidence"), items)
-        is_covered = is_scored if query.shown is None else is_scored | np.asarray(query.shown)
-        hyperedges = np.flatnonzero(_is_whole(store, is_covered) & (count_per_unit(store, "incidence", is_scored) > 0))
+        store, hyperedges = answers.query.store, _scored_hyperedges(answers.query)
         if not len(hyperedges):
             return {}
         rules, everyone = self.rules(data), store.incidences_of("hyperedge", hyperedges)
         wrong = dict.fromkeys(["plain", "consistent"] if rules else ["plain"], 0)
         for members in map(everyone.within, everyone.stretches()):
-            is_kept = ~is_scored[members.order]
-            rows = np.searchsorted(items, members.order).clip(max=len(items) - 1)
-            chosen = {"plain": self.likeliest_classes(outputs[rows]).numpy()}
+            (outputs, is_kept), true = _outputs_of(answers, members), self._labels_of(store, members)
+            chosen = {"plain": self.likeliest_classes(outputs).numpy()}
             if rules:
-                bounds = Bounds.of(rules, self.state["classes"], members.sizes)
-                known = self._known(store, members, is_kept)
-                chosen["consistent"] = likeliest(store, members, outputs[rows].double().numpy(), known, bounds)[0]
+                bounds, known = Bounds.of(rules, self.state["classes"], members.sizes), np.where(is_kept, true, -1)
+                chosen["consistent"] = likeliest(store, members, outputs.double().numpy(), known, bounds)[0]
             for name, classes in chosen.items():
-                is_wrong = (classes != query.targets[rows].numpy()) & ~is_kept
-                wrong[name] += len(np.unique(hyperedge_of(members)[is_wrong]))
+                wrong[name] += len(np.unique(hyperedge_of(members)[(classes != true) & ~is_kept]))
         count = len(hyperedges)
         return {"hyperedges": count, **{name: (count - misses) / count for name, misses in wrong.items()}}
 
-    def _known(self, store: IncidenceStore, members: Grouping, is_kept: Mask) -> Indices:
-        return np.where(is_kept, target_lookup(self, store)(members.order).numpy(), -1)
+    def calibrate_whole(self, answers: Answers, data: RunData) -> None:
+        """The model has half learned the rules, so imposing them makes it too sure unless the temperature rises."""
+        self.state.pop("whole_temperature", None)
+        if not (rules := self.rules(data)):
+            return
+        from scipy.optimize import minimize_scalar
+
+        store = answers.query.store
+        members = _members_of_some(store, _scored_hyperedges(answers.query), _MOST_TO_CALIBRATE_ON)
+        (outputs, is_kept), true = _outputs_of(answers, members), self._labels_of(store, members)
+        counts = class_counts(members, true, self.outputs)
+        keeps_them = Bounds.of(rules, self.state["classes"], members.sizes).hold_for(counts).all(1)
+        is_usable = keeps_them & (counts.sum(1) == members.sizes)
+
+        def loss(temperature: float) -> float:
+            confidence = self._confidences(rules, members, outputs / temperature, true, is_kept)
+            return float(-np.log(confidence[is_usable].clip(min=np.finfo(float).tiny)).sum())
+
+        if is_usable.any():
+            limits = self.state["temperature"] * np.array([1, 4])
+            self.state["whole_temperature"] = float(minimize_scalar(loss, bounds=limits, options={"xatol": 0.01}).x)
+
+    def _confidences(
+        self, rules: list[Rule], members: Grouping, logits: Tensor, chosen: Indices, is_kept: Mask
+    ) -> Floats:
+        # One more column stands for the known labels of classes that training never saw.
+        shares, chosen = np.pad(logits.double().softmax(1).numpy(), ((0, 0), (0, 1))), chosen.clip(max=self.outputs)
+        shares[is_kept] = np.eye(self.outputs + 1)[chosen[is_kept]]
+        return confidences(members, shares, chosen, rules, self.state["classes"])
+
+    def _labels_of(self, store: IncidenceStore, members: Grouping) -> Indices:
+        return target_lookup(self, store)(members.order).numpy()
 
     def _find(self, counts: Counts) -> None:
         self.state["rules"] = [attrs.asdict(rule) for rule in found_rules(counts, self.state["classes"])]
 
     def _training_counts(self, data: RunData) -> Counts:
-        store = data.store
-        hyperedges = np.flatnonzero(_is_whole(store, data.split == TRAIN))
-        if len(hyperedges) > _MOST_TO_STUDY:
-            hyperedges = hyperedges[np.argsort(id_hashes(store, "hyperedge", 0)[hyperedges])[:_MOST_TO_STUDY]]
-        members = store.incidences_of("hyperedge", hyperedges)
-        return class_counts(members, target_lookup(self, store)(members.order).numpy(), self.outputs)
+        hyperedges = np.flatnonzero(_is_whole(data.store, data.split == TRAIN))
+        members = _members_of_some(data.store, hyperedges, _MOST_TO_STUDY)
+        return class_counts(members, self._labels_of(data.store, members), self.outputs)
 
     def _check_stated(self) -> None:
         if self.stated and self.is_coded:
@@ -131,6 +147,27 @@ class IncidenceClassification(Classification):
         for label in sorted(self.stated.keys() - self.state["classes"]):
             hint = suggest(label, self.state["classes"])
             raise HedgerowError(f"The setting task.rules names {label!r}, which no training label is. {hint}")
+
+
+def _scored_hyperedges(query: Query) -> Indices:
+    """Those with a member to score, whose other members are scored too or have their labels shown."""
+    store = query.store
+    is_scored = mask_of(store.count("incidence"), np.asarray(query.items))
+    is_covered = is_scored if query.shown is None else is_scored | np.asarray(query.shown)
+    return np.flatnonzero(_is_whole(store, is_covered) & (count_per_unit(store, "incidence", is_scored) > 0))
+
+
+def _outputs_of(answers: Answers, members: Grouping) -> tuple[Tensor, Mask]:
+    """Each member's outputs, and which members were not asked about, so that theirs mean nothing."""
+    items = np.asarray(answers.query.items)
+    rows = np.searchsorted(items, members.order).clip(max=len(items) - 1)
+    return answers.outputs[rows], items[rows] != members.order
+
+
+def _members_of_some(store: IncidenceStore, hyperedges: Indices, most: int) -> Grouping:
+    if len(hyperedges) > most:
+        hyperedges = hyperedges[np.argsort(id_hashes(store, "hyperedge", 0)[hyperedges])[:most]]
+    return store.incidences_of("hyperedge", hyperedges)
 
 
 def _is_whole(store: IncidenceStore, incidences: Mask) -> Mask:
