@@ -91,7 +91,8 @@ def test_each_task_gets_the_sections_that_suit_it(planted, tmp_path, task, label
     data = data.replace(level, labels=np.array(labels, object)[data.table(level).labels.codes])
     run = hedgerow.train(data, model="toy", task=task, epochs=2)
     page = hedgerow.report(run, tmp_path / "report.html").read_text(encoding="utf-8")
-    assert re.findall('<section id="(.*?)"', page) == ["curves", *sections.split(), "neighbourhood", "settings"]
+    drawn = ["neighbourhood"] if task == "hyperedge-prediction" else ["importance", "neighbourhood", "explanation"]
+    assert re.findall('<section id="(.*?)"', page) == ["curves", *sections.split(), *drawn, "settings"]
     assert all(f"{score:.4f}" in page for score in run.metrics["test"].values())
     assert "\x00" not in page
 

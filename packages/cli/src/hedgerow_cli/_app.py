@@ -11,7 +11,14 @@ import typer
 
 import hedgerow
 
-from . import _data_commands, _experiment_commands, _plugin_commands, _run_commands, _training_commands
+from . import (
+    _data_commands,
+    _experiment_commands,
+    _explain_command,
+    _plugin_commands,
+    _run_commands,
+    _training_commands,
+)
 from ._options import RefusingRepeats
 from ._terminal import say, showing_logs, stderr, stdout
 
@@ -22,7 +29,14 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for group in (_data_commands, _training_commands, _run_commands, _experiment_commands, _plugin_commands):
+for group in (
+    _data_commands,
+    _training_commands,
+    _run_commands,
+    _explain_command,
+    _experiment_commands,
+    _plugin_commands,
+):
     app.add_typer(group.commands)
 
 

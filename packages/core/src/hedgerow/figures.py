@@ -10,6 +10,7 @@ _load, __dir__, __all__ = lazy_loader.attach(
         "classes": ["class_scores", "confusion_matrix"],
         "curves": ["learning_curves", "scores_by_period"],
         "drawing": ["neighbourhood"],
+        "reasons": ["column_importance", "explanation"],
         "reliability": ["calibration", "predicted_against_true"],
         "reproduction": ["beside_published"],
         "structure": ["scores_by_structure"],

@@ -3,6 +3,8 @@ from ._lab.figures.classes import confusion_matrix as confusion_matrix
 from ._lab.figures.curves import learning_curves as learning_curves
 from ._lab.figures.curves import scores_by_period as scores_by_period
 from ._lab.figures.drawing import neighbourhood as neighbourhood
+from ._lab.figures.reasons import column_importance as column_importance
+from ._lab.figures.reasons import explanation as explanation
 from ._lab.figures.reliability import calibration as calibration
 from ._lab.figures.reliability import predicted_against_true as predicted_against_true
 from ._lab.figures.reproduction import beside_published as beside_published

@@ -13,6 +13,7 @@ from .._base.files import PathLike, atomic_write, refuse_to_overwrite
 from .._base.text import in_digits, one_line
 from .._data.table import LEVELS, SPLITS
 from .._runs.run import Run, open_run
+from .reasons import reason_tables
 from .sections import Part, chosen_part, scored_parts
 from .surroundings import HyperedgeId
 
@@ -37,7 +38,7 @@ def report(
     with from_extra("report"):
         import jinja2
 
-        from .figures import classes, curves, drawing, reliability, structure
+        from .figures import classes, curves, drawing, reasons, reliability, structure
 
     refuse_to_overwrite(out, force)
     run = run if isinstance(run, Run) else open_run(run)
@@ -56,6 +57,9 @@ def report(
         "Errors": reliability.predicted_against_true,
     }
     drawn |= {title: figures[title](run, part) for title in tables if title in figures}
+    why = reason_tables(run, hyperedge)
+    figures_of_why = {"explanation": reasons.explanation, "importance": reasons.column_importance}
+    drawn |= {name: figures_of_why[name](table) for name, table in why.items() if len(table)}
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     environment.filters |= {"text": one_line, "number": _number}
     page = environment.from_string(resources.files(__package__).joinpath("page.html").read_text("utf-8")).render(
@@ -66,6 +70,7 @@ def report(
         part=part,
         scores=run.scores(part) if part else {},
         tables=tables,
+        notes={name: table.attrs["notes"] for name, table in why.items()},
         parts=scored_parts(run),
         svg={name: figure._repr_svg_() for name, figure in drawn.items()},
         version=__version__,

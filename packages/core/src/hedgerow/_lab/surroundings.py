@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from .._base.errors import HedgerowError
 from .._data.hashing import id_hashes
+from .._data.names import row_named
 from .._data.relations import Relations
-from .._data.store import IncidenceStore, Side
 from .._data.table import TRAIN, Indices
 from .._runs.run import Run
 
@@ -40,13 +40,9 @@ class Surroundings:
     neighbour_count: int
 
 
-def names(store: IncidenceStore, side: Side, rows: Indices) -> list[str]:
-    return [", ".join(key) for key in zip(*(texts[rows] for texts in store.ids(side).values()), strict=True)]
-
-
 def surroundings(run: Run, wanted: HyperedgeId | None) -> Surroundings:
     store = run.data
-    hyperedge = _default_hyperedge(run) if wanted is None else _find(store, wanted)
+    hyperedge = _default_hyperedge(run) if wanted is None else row_named(store, "hyperedge", wanted)
     members = store.incidences_of("hyperedge", [hyperedge]).order
     if not len(members):
         raise HedgerowError("That hyperedge has no members to draw. Choose another with --hyperedge.")
@@ -77,15 +73,6 @@ def attention_among(run: Run, around: Surroundings) -> NDArray[np.float32] | Non
     if len(rows) > len(asking):
         among = torch.cat([among, (1 - among.sum(1, keepdim=True)).clamp(min=0)], 1)
     return among.cpu().numpy()
-
-
-def _find(store: IncidenceStore, wanted: HyperedgeId) -> int:
-    key = str(wanted) if isinstance(wanted, str | int | np.integer) else ", ".join(map(str, wanted))
-    rows = np.flatnonzero(Relations(store).is_main("hyperedge"))
-    known = names(store, "hyperedge", rows)
-    if key not in known:
-        raise HedgerowError(f"The run's data has no hyperedge {key!r}. Its ids look like {known[0]!r}.")
-    return int(rows[known.index(key)])
 
 
 def _is_held_out(run: Run) -> NDArray[np.bool_]:

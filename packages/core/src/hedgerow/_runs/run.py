@@ -17,6 +17,7 @@ from .._base.errors import HedgerowError, suggest
 from .._base.files import PathLike
 from .._data.formats import save
 from .._data.frames import in_one_frame
+from .._data.names import Id
 from .._data.new_data import Joined, NewData
 from .._data.store import Hypergraph
 from .._data.table import LEVELS, SPLITS, TRAIN, Indices, Level, mask_of
@@ -32,6 +33,9 @@ from .._tasks.scores import DETAILS, Scores
 from .._tasks.task import Task, warn_of_unknown_classes
 from . import folder as files
 from . import saved, tables
+from .explaining.explanation import check_request, explanation, named_side
+from .explaining.importance import importance
+from .explaining.measures import is_measurable
 from .folder import RunFolder
 
 
@@ -195,6 +199,36 @@ class Run:
             new = NewData.read(data, self.data, options) if _is_given(data, options) else None
             joined = new.joined_to(self._data.history, clock=self._data.clock) if new else None
             yield from tables.embeddings(self._inputs(joined), self._data, joined, level)
+
+    @property
+    def is_explainable(self) -> bool:
+        """Whether `explain` and `importance` work for its task."""
+        return is_measurable(self.task)
+
+    def explain(
+        self,
+        data: Any = None,
+        *,
+        hyperedge_id: Id | None = None,
+        node_id: Id | None = None,
+        passes: int | None = None,
+        **options: Any,
+    ) -> pd.DataFrame:
+        """For one hyperedge or node, how far each column, member and part of the history moves its predictions.
+
+        Each is taken away in turn, within `passes` passes of the model. `attrs["notes"]` says what was left out.
+        """
+        check_request(self._fitted, passes)
+        side, name = named_side(hyperedge_id, node_id)
+        with explaining_memory_errors():
+            joined = self.task.joined(self._data, data, options) if _is_given(data, options) else None
+            return explanation(self._inputs(joined), self._data, joined, side, name, passes)
+
+    def importance(self, *, passes: int | None = None) -> pd.DataFrame:
+        """How far the validation score falls when each column is shuffled. `passes` limits the model's passes."""
+        check_request(self._fitted, passes)
+        with explaining_memory_errors():
+            return importance(self._inputs(), self._data, self.answers("valid"), passes)
 
     def batch(self) -> Batch:
         """The training data as the network takes it, with the training labels shown."""

@@ -10,9 +10,10 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import FancyBboxPatch, PathPatch, Rectangle
 from matplotlib.path import Path
 
+from ..._data.names import names
 from ..._data.table import Indices, Level
 from ..._runs.run import Run
-from ..surroundings import HyperedgeId, Surroundings, attention_among, names, surroundings
+from ..surroundings import HyperedgeId, Surroundings, attention_among, surroundings
 from .style import BLUE, FAINT, INK, MUTED, RED, Figure, literal, literals, styled
 
 # Red is kept for mistakes.

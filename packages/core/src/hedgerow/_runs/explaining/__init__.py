@@ -1,0 +1,1 @@
+"""What moves a prediction, measured by changing the data and predicting again."""
