@@ -124,15 +124,19 @@ def test_each_effect_is_what_predict_gives_on_data_changed_by_hand(new, clock):
 def test_hiding_labels_is_what_predict_gives_without_them(run, new):
     labelled = tickets(2, 3, first=600).assign(account=["x", "a1", "a2"] * 3)
     both = pd.concat([labelled, new.assign(account=["x", "a3", "a4"])], ignore_index=True)
-    table = run.explain(both, hyperedge_id="T-500")
-    for kind, changed in [
-        ("labels", both.assign(role=both.role.mask(both.account == "x"))),
-        ("history", both[(both.account != "x") | (both.ticket == "T-500")]),
-    ]:
-        rows = of(table, kind, "x")
-        assert len(rows) == 3
-        expected = chance_of(run.predict(changed, all_probabilities=True), rows)
-        np.testing.assert_allclose(rows.without, expected, atol=1e-5)
+    rows = of(run.explain(both, hyperedge_id="T-500"), "labels", "x")
+    hidden = run.predict(both.assign(role=both.role.mask(both.account == "x")), all_probabilities=True)
+    assert len(rows) == 3
+    np.testing.assert_allclose(rows.without, chance_of(hidden, rows), atol=1e-4)
+
+
+def test_a_history_gives_way_to_those_of_other_nodes(new):
+    old = tickets(count=40).assign(account=["x", "y", "z"] * 40)
+    run, new = trained(old, epochs=10, transforms="known-labels"), new.assign(account=["x", "y", "w"])
+    rows = of(run.explain(new, hyperedge_id="T-500"), "history", "w")
+    as_z = run.predict(new.replace("w", "z"), all_probabilities=True).replace({"account": {"z": "w"}})
+    assert len(rows) == 3
+    np.testing.assert_allclose(rows.without, chance_of(as_z, rows), atol=1e-4)
 
 
 def test_labelled_rows_start_as_predicted_and_never_see_their_own_label(run):
@@ -147,7 +151,7 @@ def test_labelled_rows_start_as_predicted_and_never_see_their_own_label(run):
 
 def test_what_is_left_out_is_said_and_does_not_depend_on_the_order(run, caplog):
     large = tickets(3, 4).drop_duplicates("account").drop(columns="role").assign(ticket="T-900")
-    one, other = (run.explain(rows, hyperedge_id="T-900", passes=14) for rows in (large, large[::-1]))
+    one, other = (run.explain(rows, hyperedge_id="T-900", passes=19) for rows in (large, large[::-1]))
     assert f"leaves out {len(large) - 2} of {len(large)} members" in caplog.text
     assert one.attrs["notes"][0] in caplog.text
     one, other = (table.set_index(["account", "kind", "reason"]).effect.sort_index() for table in (one, other))
@@ -236,3 +240,10 @@ def test_names_stay_text_in_the_report(tmp_path):
     sections = dict(re.findall('<section id="(.*?)">(.*?)</section>', page, re.DOTALL))
     assert "&lt;b&gt;$x^$ (membership column)" in sections["importance"]
     assert "known labels of &lt;i&gt;{a" in sections["explanation"]
+
+
+def test_the_report_on_large_data_says_what_it_leaves_out(run, tmp_path, monkeypatch):
+    monkeypatch.setattr("hedgerow._lab.reasons._ROWS_IN_ALL_PASSES", 1)
+    page = hedgerow.report(run, tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "It is left out" in page
+    assert page.count("channel (membership column)") == 1

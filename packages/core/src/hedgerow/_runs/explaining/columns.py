@@ -1,6 +1,6 @@
 """The columns that a run reads, and stores in which some rows have other rows' values."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,22 +35,12 @@ class InputColumn(NamedTuple):
         assert table.features is not None
         return store.replace(self.level, features=table.features[source])
 
-    def spread_over(self, store: IncidenceStore, rows: Indices, count: int) -> dict[int, float]:
-        """At most `count` of `rows`, with the share that each stands for.
-
-        That is one for each value where those are few, and otherwise even steps through the sorted values.
-        """
+    def sort_keys(self, store: IncidenceStore, rows: Indices) -> NDArray[Any]:
+        """For some rows, keys that are equal where their values are, and in the same order if those have one."""
         if self.name is None:
-            keys = row_hashes(store, self.level, rows, 0)
-        else:
-            column = store.table(self.level).columns[self.name][rows]
-            keys = column_hashes(column) if isinstance(column, Categorical) or column.ndim == 2 else column
-        _, first, sizes = np.unique(keys, return_index=True, return_counts=True)
-        if len(first) > count:
-            steps = (2 * np.arange(count) + 1) * len(rows) // (2 * count)
-            reached, sizes = np.unique(np.searchsorted(sizes.cumsum(), steps, "right"), return_counts=True)
-            first = first[reached]
-        return dict(zip(rows[first].tolist(), (sizes / sizes.sum()).tolist(), strict=True))
+            return row_hashes(store, self.level, rows, 0)
+        column = store.table(self.level).columns[self.name][rows]
+        return column_hashes(column) if isinstance(column, Categorical) or column.ndim == 2 else column
 
     def texts(self, store: IncidenceStore, level: Level, items: Indices) -> list[str | None]:
         """The value of each of some items of a level, where it has just one that can be written down."""

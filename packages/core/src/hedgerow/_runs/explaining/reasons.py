@@ -17,8 +17,8 @@ from ..._data.store import Hypergraph, Side
 from ..._data.table import TRAIN, Indices, Level, Mask
 from ..._tasks.query import RunData
 from .columns import InputColumn, input_columns, rows_around
+from .stand_ins import stand_ins, typical_nodes, with_histories_swapped
 
-DRAWS = 4
 _NOTHING = np.zeros(0, np.int64)
 
 
@@ -28,7 +28,7 @@ class Change(NamedTuple):
     Attributes:
         removed: The incidences to take out.
         hidden: The items whose labels are no longer shown.
-        altered: Makes the store with other values in a column.
+        altered: Makes the store with other values in a column, or with another history.
         share: Its weight among the changes of a reason.
     """
 
@@ -84,11 +84,14 @@ class Subject:
         trained = rows_around(store, self.level, np.flatnonzero(self.data.split == TRAIN))
         rows = rows_around(store, "incidence", self.own) | {self.side: np.array([self.row])}
         inside = store.incidences_of("hyperedge", rows["hyperedge"]).order
-        outside = self._history_outside(rows["hyperedge"])
+        is_history = self._history_outside(rows["hyperedge"])[store.hyperedge_index]
+        members = self._closest("node", inside)
+        # A node's own hyperedges may hold every other node, so those can stand in too.
+        typical = typical_nodes(store, is_history, members if self.side == "hyperedge" else rows["node"])
         columns = [column for column in input_columns(self.data) if len(rows[column.level])]
         found = [
             Candidates("columns", columns, partial(self._of_column, rows, trained)),
-            Candidates("members", self._closest("node", inside).tolist(), partial(self._of_member, inside, outside)),
+            Candidates("members", members.tolist(), partial(self._of_member, inside, is_history, typical)),
         ]
         if self.can_lose_members:
             found.append(Candidates("relations", Relations(store).keys, partial(self._of_relation, rows["node"])))
@@ -116,30 +119,30 @@ class Subject:
     def _of_column(
         self, rows: dict[Level, Indices], trained: dict[Level, Indices], column: InputColumn
     ) -> list[Reason]:
-        """Values from training stand in for it: a blank may be something that the model has never seen."""
         if not len(trained[column.level]):
             return []
-        donors = column.spread_over(self.store, trained[column.level], DRAWS)
+        donors = stand_ins(trained[column.level], column.sort_keys(self.store, trained[column.level]))
         copied = partial(column.copied, self.store, rows[column.level])
         changes = [Change(altered=partial(copied, donor), share=share) for donor, share in donors.items()]
         return [Reason(column.kind, column.title, changes, column)]
 
-    def _of_member(self, inside: Indices, is_history: Mask, node: int) -> list[Reason]:
+    def _of_member(self, inside: Indices, is_history: Mask, typical: dict[int, float], node: int) -> list[Reason]:
         store, changes = self.store, {}
         everywhere = store.incidences_of("node", [node]).order
-        here, history = np.intersect1d(everywhere, inside), everywhere[is_history[store.hyperedge_index[everywhere]]]
+        here, history = np.intersect1d(everywhere, inside), everywhere[is_history[everywhere]]
         is_subject = self.side == "node" and node == self.row
         if self.can_lose_members and not is_subject:
-            changes["member"] = Change(removed=here)
-        if self.can_lose_members and len(history):
-            changes["history"] = Change(removed=history)
+            changes["member"] = [Change(removed=here)]
+        if self.can_lose_members and typical and (len(history) or not is_subject):
+            swapped = partial(with_histories_swapped, store, is_history, node)
+            changes["history"] = [Change(altered=partial(swapped, to), share=share) for to, share in typical.items()]
         # Under a clock, a hyperedge never sees the labels within itself.
         seen = history if self.data.clock and self.side == "hyperedge" else np.append(here, history)
         labelled = seen if self.level == "incidence" else np.unique(store.index(self.level)[seen])
         if self.shown[labelled].any():
-            changes["labels"] = Change(hidden=labelled)
+            changes["labels"] = [Change(hidden=labelled)]
         (name,) = names(store, "node", np.array([node]))
-        return [Reason(kind, name, [change]) for kind, change in changes.items()]
+        return [Reason(kind, name, of_kind) for kind, of_kind in changes.items()]
 
     def _of_relation(self, nodes: Indices, key: str) -> list[Reason]:
         rows = self.store.incidences_of("node", nodes).order
