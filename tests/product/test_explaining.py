@@ -149,6 +149,19 @@ def test_labelled_rows_start_as_predicted_and_never_see_their_own_label(run):
     pd.testing.assert_frame_equal(one, other)
 
 
+def test_under_a_clock_own_rows_start_as_predicted_and_later_rows_change_nothing():
+    teams = pd.DataFrame({"account": [f"a{n}" for n in range(30)], "team": np.arange(30) % 4})
+    teams["day"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(30), "D")
+    run = trained(dated(tickets()), {"label": "role", "relations": {"team": teams}})
+    own = run.predict()
+    assert_starts_as_predicted(run.explain(hyperedge_id="T-95", passes=8), own[own.ticket == "T-95"])
+    new = dated(tickets(1, 5, first=500))
+    one, other = (run.explain(rows, hyperedge_id="T-500", passes=18) for rows in (new[:3], new))
+    assert {"history", "labels", "member", "relation"} <= set(one.kind)
+    one, other = (table.set_index(["account", "kind", "reason"]).effect.sort_index() for table in (one, other))
+    pd.testing.assert_series_equal(one, other, atol=1e-4)
+
+
 def test_what_is_left_out_is_said_and_does_not_depend_on_the_order(run, caplog):
     large = tickets(3, 4).drop_duplicates("account").drop(columns="role").assign(ticket="T-900")
     one, other = (run.explain(rows, hyperedge_id="T-900", passes=19) for rows in (large, large[::-1]))

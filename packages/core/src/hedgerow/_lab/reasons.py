@@ -8,7 +8,7 @@ from .._runs.run import Run
 from .surroundings import HyperedgeId, surroundings
 
 # For each of the two tables. A pass may read every row.
-_FEWEST_PASSES, _MOST_PASSES, _ROWS_IN_ALL_PASSES = 6, 100, 2_000_000
+_FEWEST_PASSES, _MOST_PASSES, _ROWS_IN_ALL_PASSES = 4, 100, 2_000_000
 # Fewer would reach so few reasons that the picture would mislead.
 _FEWEST_TO_EXPLAIN = 12
 

@@ -23,7 +23,7 @@ def measured(task: Task, outputs: Tensor, start: Tensor) -> NDArray[np.float64]:
         return np.asarray(task.predictions(outputs)["prediction"], np.float64)
     probabilities = np.column_stack(_probabilities(task, outputs)).astype(np.float64)
     if task.objective == "classes":
-        return probabilities[np.arange(len(start)), start.argmax(1).numpy()]
+        return np.asarray(probabilities[np.arange(len(start)), start.argmax(1).numpy()])
     return np.asarray(np.where((start > 0).numpy(), probabilities, 1 - probabilities).prod(1))
 
 

@@ -43,7 +43,7 @@ class Trials:
         values, remains = np.full(len(self.items), np.nan), is_kept[self.items]
         if remains.any():
             outputs = self._outputs(inputs, [_moved(query, inputs, is_kept, may_show) for query in self.queries])
-            values[remains] = measured(self.task, outputs, self.start[remains])
+            values[remains] = measured(self.task, outputs, self.start[torch.from_numpy(remains)])
         return values
 
     def _without(self, incidences: Indices) -> Hypergraph:
