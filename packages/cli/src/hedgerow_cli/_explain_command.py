@@ -7,7 +7,7 @@ import typer
 import hedgerow
 
 from ._options import Device, Force, Keywords, RunPath, Verbatim, as_source, reads_data
-from ._run_commands import _KnownHyperedges, _Memory, _NewData, _open, _Out, _write
+from ._using_runs import KnownHyperedges, Memory, NewData, Out, opened, write_table
 
 commands = typer.Typer()
 
@@ -23,15 +23,15 @@ _Passes = Annotated[
 @reads_data
 def explain(
     run: RunPath,
-    data: _NewData = None,
+    data: NewData = None,
     hyperedge_id: _Id = None,
     node_id: _Id = None,
-    out: _Out = None,
+    out: Out = None,
     passes: _Passes = None,
-    known_hyperedges: _KnownHyperedges = None,
+    known_hyperedges: KnownHyperedges = None,
     verbatim: Verbatim = False,
     device: Device = None,
-    memory_gb: _Memory = None,
+    memory_gb: Memory = None,
     force: Force = False,
     *,
     data_options: Keywords,
@@ -39,7 +39,7 @@ def explain(
     """Say what moves the predictions of one hyperedge or node."""
     if out:
         hedgerow.refuse_to_overwrite(out, force)
-    table = _open(run, device, memory_gb).explain(
+    table = opened(run, device, memory_gb).explain(
         as_source(data),
         hyperedge_id=hyperedge_id or None,
         node_id=node_id or None,
@@ -47,4 +47,4 @@ def explain(
         known_hyperedges=known_hyperedges,
         **data_options,
     )
-    _write(iter([table]), out, force, verbatim)
+    write_table(iter([table]), out, force, verbatim)
