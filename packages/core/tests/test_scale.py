@@ -103,16 +103,22 @@ def test_layer_by_layer_equals_the_full_batch(planted, in_parts, scratch, level)
 
 
 @pytest.mark.parametrize("level", hedgerow.LEVELS)
-def test_a_few_new_rows_need_only_their_neighbourhoods(planted, monkeypatch, toy_plugin, level):
+@pytest.mark.parametrize(("rows_that_fit", "is_narrowed"), [(None, True), (300, True), (2, False)])
+def test_a_few_new_rows_need_only_their_neighbourhoods(
+    planted, monkeypatch, toy_plugin, in_parts, level, rows_that_fit, is_narrowed
+):
     run = hedgerow.train(planted(level), **LABELS, epochs=3)
     new = planted(level, hyperedges=1, seed=1)
     new = hedgerow.Hypergraph([0, 0], [0, 1], nodes=new.nodes.take(np.arange(2)), hyperedges=new.hyperedges)
     whole, sizes, encoded = run.predict(new, all_probabilities=True), [], toy_plugin.encoded
     monkeypatch.setattr(outputs, "_LEAST_TO_NARROW", 0)
     monkeypatch.setattr(outputs, "_FEW", 0.1)
+    if rows_that_fit:
+        in_parts(run)
+        monkeypatch.setattr(inputs, "_LEAST_ROWS", rows_that_fit)
     monkeypatch.setattr(toy_plugin, "encoded", lambda *given: sizes.append(given[1].counts) or encoded(*given))
     pd.testing.assert_frame_equal(run.predict(new, all_probabilities=True), whole, rtol=1e-4, atol=1e-5)
-    assert 0 < max(counts["incidence"] for counts in sizes) < 300
+    assert (0 < sum(counts["incidence"] for counts in sizes) < 300) == is_narrowed
 
 
 @pytest.mark.parametrize(

@@ -35,14 +35,13 @@ def outputs(fitted: Fitted, inputs: Inputs, query: Query) -> Pieces:
     """
     network, inputs = fitted.network.to(inputs.device).eval(), inputs.of(query.store)
     level, items = network.readout.level, np.asarray(query.items)
-    outline = None if inputs.layerwise else _neighbourhoods(fitted, inputs, items)
-    if inputs.layerwise:
+    if outline := _neighbourhoods(fitted, inputs, items):
+        batch = inputs.parts_showing(query.shown)(outline)
+        read: Iterable[tuple[Batch, Tensor]] = [(batch, network.read(batch)[0])]
+    elif inputs.layerwise:
         model, batch_of = network.model, inputs.parts_showing(query.shown)
         parts = inputs.layerwise.run(model.steps(), level, model.width, batch_of)
-        read: Iterable[tuple[Batch, Tensor]] = ((batch, network.readout(states, batch)) for states, batch in parts)
-    elif outline:
-        batch = inputs.parts_showing(query.shown)(outline)
-        read = [(batch, network.read(batch)[0])]
+        read = ((batch, network.readout(states, batch)) for states, batch in parts)
     else:
         batch = inputs.showing(query.shown)
         if type(query).run is Query.run:
@@ -66,7 +65,7 @@ def _headed(fitted: Fitted, batch: Batch, rows: Tensor, places: Indices, items: 
 
 
 def _neighbourhoods(fitted: Fitted, inputs: Inputs, items: Indices) -> Outline | None:
-    """All that can affect some items, if that is a small part of a large hypergraph."""
+    """All that can affect some items, if that fits and is a small part of a large hypergraph."""
     store, network = inputs.store, fitted.network
     whole, level = store.count("incidence"), network.readout.level
     is_worth_trying = whole >= _LEAST_TO_NARROW and len(items) < _FEW * store.count(level)
@@ -76,8 +75,8 @@ def _neighbourhoods(fitted: Fitted, inputs: Inputs, items: Indices) -> Outline |
     sampler = Neighbourhoods(
         store, level, [0] * max(network.hops, fitted.blend.hops), network.model.virtual, features={}
     )
-    outline = sampler.outline(Request(seeds, [0]))
-    return outline if outline.counts["incidence"] < whole / 2 else None
+    most = min(whole / 2, inputs.layerwise.rows) if inputs.layerwise else whole / 2
+    return sampler.outline_within(Request(seeds, [0]), most)
 
 
 def finite_outputs(fitted: Fitted, inputs: Inputs, queries: Iterable[Query]) -> Pieces:

@@ -40,7 +40,7 @@ class Layerwise:
     """Takes a model's steps on a store, with about `rows` incidences in memory at a time."""
 
     def __init__(self, outliner: Outliner, rows: int) -> None:
-        self.outliner, self.store = outliner, outliner.store
+        self.outliner, self.store, self.rows = outliner, outliner.store, rows
         self.stretches = {side: self.store.grouping(side).stretches(rows) for side in SIDES}
         self.stretch_of = {
             side: np.repeat(np.arange(len(ranges), dtype=np.min_scalar_type(len(ranges))), list(map(len, ranges)))

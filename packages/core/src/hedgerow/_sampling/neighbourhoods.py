@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import multiprocessing
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import takewhile
@@ -87,6 +88,12 @@ class Neighbourhoods(Dataset[Sample]):
 
     def outline(self, request: Request) -> Outline:
         """The structure of one sample, without its features."""
+        outline = self.outline_within(request, math.inf)
+        assert outline is not None
+        return outline
+
+    def outline_within(self, request: Request, most: float) -> Outline | None:
+        """The same, or None as soon as it is known to have more than `most` incidences."""
         from .draws import draw_positions  # Numba is slow to import, and a full batch may do without it
 
         random, side = np.random.default_rng(request.key), unit_side(self.level)
@@ -101,10 +108,14 @@ class Neighbourhoods(Dataset[Sample]):
                 drawn = self._earlier(new, cap, random)
             else:
                 grouping = self.store.grouping(side)
-                positions = draw_positions(grouping.offsets[frontier], grouping.sizes_of(frontier), cap, random)
-                drawn = grouping.order[positions]
+                sizes = grouping.sizes_of(frontier)
+                if not cap and sizes.sum() > most:  # before they are read, since hubs reach most of a store
+                    return None
+                drawn = grouping.order[draw_positions(grouping.offsets[frontier], sizes, cap, random)]
             new = _unseen(drawn, items["incidence"])
             items["incidence"] = np.concatenate([items["incidence"], new])
+            if len(items["incidence"]) > most:
+                return None
             for at in SIDES:
                 ends[at].append(self.store.index(at)[new])
             side = OPPOSITE[side]
