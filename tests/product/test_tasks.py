@@ -100,3 +100,27 @@ def test_a_stopped_run_resumes_to_the_same_end_and_ignores_the_datas_protocol(cr
     with pytest.raises(KeyboardInterrupt):
         hedgerow.train(data, **settings, out=tmp_path, on_epoch=stop)
     assert hedgerow.resume(tmp_path).predict().equals(hedgerow.train(data, **settings).predict())
+
+
+@pytest.mark.parametrize("task", ["classification", "multi-label"])
+def test_a_saved_run_with_many_classes_predicts_the_same(task, tmp_path):
+    member = np.random.default_rng(0).permutation(1800) % 300
+    table = pd.DataFrame({"group": np.arange(1800) // 3, "member": member}).drop_duplicates()
+    table["label"] = [f"c{k % 100}" + ";all" * (task == "multi-label") for k in table["member"]]
+    data = hedgerow.load(table, hyperedge="group", node="member", label="label")
+    run = hedgerow.train(data, task=task, epochs=2, out=tmp_path / "run")
+    opened = hedgerow.open_run(tmp_path / "run")
+    pd.testing.assert_frame_equal(opened.predict(top_k=2), run.predict(top_k=2), atol=1e-5)
+
+
+def test_a_hyperedge_prediction_run_without_walks_predicts_as_it_did(tmp_path, monkeypatch):
+    """Released runs have no state for the walks."""
+    random = np.random.default_rng(0)
+    members = np.concatenate([e % 12 * 10 + random.choice(10, 4, replace=False) for e in range(200)])
+    data, task = hedgerow.Hypergraph(np.arange(800) // 4, members), hedgerow.find("tasks", "hyperedge-prediction")
+    with monkeypatch.context() as patch:
+        patch.setattr(task, "fit", lambda self, labels: setattr(self, "state", {"temperature": 1.0}))
+        before = hedgerow.train(data, task="hyperedge-prediction", epochs=2, out=tmp_path / "run").predict()
+    run = hedgerow.open_run(tmp_path / "run")
+    assert run.network.describe.in_features == 9
+    assert run.predict()["probability"].tolist() == pytest.approx(before["probability"].tolist(), rel=1e-4)

@@ -14,7 +14,6 @@ from hedgerow._tasks.hyperedge_prediction.member_sets import sets_of
 from hedgerow._tasks.hyperedge_prediction.negatives import NegativeSampler
 from hedgerow._tasks.hyperedge_prediction.network import CandidateNetwork
 from hedgerow._tasks.hyperedge_prediction.overlap import overlap_features
-from hedgerow._tasks.hyperedge_prediction.task import HyperedgePrediction
 from hedgerow._tasks.metrics import ranking_scores
 
 TASK = {"task": "hyperedge-prediction", "model": "toy"}
@@ -155,15 +154,6 @@ def test_walks_find_groups_whose_members_have_not_met(sparse_groups):
     query = run.answers("test").query
     by_neighbours = run.task.metrics(run.task.references(query)["common neighbours"][0], query.targets)
     assert by_neighbours["auroc"] + 0.08 < run.metrics["test"]["auroc"] < 0.97
-
-
-def test_a_run_from_before_the_walks_predicts_as_it_did(teams, tmp_path, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr(HyperedgePrediction, "fit", lambda task, labels: setattr(task, "state", {"temperature": 1.0}))
-        before = hedgerow.train(hypergraph(teams), **TASK, epochs=2, out=tmp_path / "run").predict()
-    run = hedgerow.open_run(tmp_path / "run")
-    assert run.network.describe.in_features == 9
-    assert run.predict()["probability"].tolist() == pytest.approx(before["probability"].tolist(), rel=1e-4)
 
 
 def test_common_neighbours_equal_a_loop(teams):

@@ -33,10 +33,9 @@ def names(count):
 
 def train(classes, kind="classification", **settings):
     """Each of 300 nodes keeps one class."""
-    node = np.random.default_rng(0).permutation(1800) % 300
-    table = pd.DataFrame({"group": np.arange(1800) // 3, "member": node}).drop_duplicates()
-    table["label"] = [f"c{k % classes}" + ";all" * (kind == "multi-label") for k in table["member"]]
-    data = hedgerow.load(table, hyperedge="group", node="member", label="label")
+    group, member = np.unique([np.arange(1800) // 3, np.random.default_rng(0).permutation(1800) % 300], axis=1)
+    labels = labels_of([f"c{k % classes}" + ";all" * (kind == "multi-label") for k in member])
+    data = hedgerow.Hypergraph(group, member, incidences=hedgerow.Table(len(member), labels=labels))
     return hedgerow.train(data, model="toy", task=kind, transforms=["known-labels"], **{"epochs": 2, **settings})
 
 
@@ -78,18 +77,16 @@ def test_the_head_passes_codes_on():
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_pieces_and_saving_change_no_prediction(kind, monkeypatch, tmp_path):
-    run = train(100, kind, out=tmp_path / "run")
-    new = pd.DataFrame({"group": [9001, 9000, 9001, 9000], "member": [7, 3, 5, 250]})
+def test_pieces_change_no_prediction(kind, monkeypatch):
+    run, new = train(100, kind), hedgerow.Hypergraph([1, 0, 1, 0], [7, 3, 5, 250])
     whole, of_new = run.predict(top_k=2), run.predict(new)
     assert run.task.metrics(run.answers().outputs, run.answers().query.targets) == run.metrics["test"]
     assert run.predict(unlabelled_only=True).empty
     monkeypatch.setattr(outputs, "_VALUES_IN_A_PIECE", 5000)
-    opened = hedgerow.open_run(tmp_path / "run")
-    pd.testing.assert_frame_equal(opened.predict(top_k=2), whole, atol=1e-5)
+    pd.testing.assert_frame_equal(run.predict(top_k=2), whole, atol=1e-5)
     monkeypatch.setattr("hedgerow._runs.tables._WIDEST_TO_ORDER", 1000)
-    pd.testing.assert_frame_equal(opened.predict(top_k=2), whole, atol=1e-5)
-    pd.testing.assert_frame_equal(opened.predict(new), of_new, atol=1e-5)
+    pd.testing.assert_frame_equal(run.predict(top_k=2), whole, atol=1e-5)
+    pd.testing.assert_frame_equal(run.predict(new), of_new, atol=1e-5)
 
 
 @pytest.mark.parametrize("batch_size", [0, 16])

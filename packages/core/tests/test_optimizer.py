@@ -26,9 +26,14 @@ def trained(planted, toy_plugin):
 
             def dictate(self, states, batch):
                 if self.training:
-                    states.loss = (self.probe * gradients[len(weights)]).sum()
-                    weights.append(self.probe.detach().clone())
+                    probe = self.probe.clone()
+                    probe.register_hook(self.next_gradient)  # only steps go backward: the memory estimate does not
+                    states.loss = probe.sum()
                 return states
+
+            def next_gradient(self, _):
+                weights.append(self.probe.detach().clone())
+                return gradients[len(weights) - 1].clone()
 
         hedgerow.register("probes", models={"probe": Probe}, presets={"probe:default": lambda store, level: {}})
         settings = {"epochs": len(gradients), "validate_every": len(gradients), **settings}

@@ -1,4 +1,3 @@
-import itertools
 import json
 import sqlite3
 import tomllib
@@ -128,14 +127,14 @@ def test_hopeless_trials_are_pruned(tune):
     ("fault", "outcome"), [(lambda h: h * torch.nan, "diverged"), (lambda h: torch.empty(2**50), "out of memory")]
 )
 def test_a_failing_trial_is_recorded_and_the_search_goes_on(tune, toy_plugin, monkeypatch, fault, outcome):
-    forward, calls = toy_plugin.forward, itertools.count()
+    forward = toy_plugin.forward
 
-    def fails_once(self, batch):
+    def fails_when_wide(self, batch):
         h = forward(self, batch).incidence
-        return hedgerow.States(incidence=fault(h) if next(calls) == 0 else h)
+        return hedgerow.States(incidence=fault(h) if self.width == 16 else h)
 
-    monkeypatch.setattr(toy_plugin, "forward", fails_once)
-    found = tune(trials=2)
+    monkeypatch.setattr(toy_plugin, "forward", fails_when_wide)
+    found = tune(trials=2, width=16, space={"width": [8]})
     assert found.trials["outcome"].tolist() == [outcome, "finished"]
     assert found.starting_score is None
 

@@ -105,8 +105,9 @@ def test_learns_from_samples_unless_it_is_global(name):
 @EACH_MODEL
 def test_learns_from_membership_alone_and_predicts_new_hyperedges(name):
     data = two_camps("hyperedge", featured=None).replace("node", ids={"node": np.arange(80).astype(str).astype(object)})
-    assert "node-identity" in hedgerow.find("presets", f"{name}:default")(data, "hyperedge")["transforms"]
-    run = train(data, name, transforms=("node-identity", "sizes"), epochs=50)
+    defaults = hedgerow.find("presets", f"{name}:default")(data, "hyperedge")["transforms"]
+    in_core = [each for each in defaults if each in ("sizes", "node-identity", "known-labels", "label-counts")]
+    run = train(data, name, transforms=in_core, epochs=50)
     new = attrs.evolve(data, hyperedges=hedgerow.Table(80, ids={"hyperedge": [f"new {e}" for e in range(80)]}))
     assert run.metrics["test"]["micro_f1"] > 0.8
     assert np.mean(run.predict(new)["prediction"] == data.hyperedges.labels.texts()) > 0.9
