@@ -53,7 +53,7 @@ JOBS: dict[str, Callable[[], object]] = {
 
 def times(rows: int, in_python: bool, jobs: list[str]) -> list[str]:
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        write_csv(Path("all.csv"), rows)
+        write_csv(Path("all.csv"), rows, text=False)
         new = pd.read_csv("all.csv", nrows=200)
         new.assign(ticket="new-" + new["ticket"]).to_csv("new.csv", index=False)
         seconds = []
