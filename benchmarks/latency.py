@@ -1,10 +1,11 @@
 """The time to predict one new hyperedge, and to append it, by the length of the run's history.
 
-The tables are those of `planted.py`. The model is the default one, trained for one epoch. In Python the run is open
-and warm, and a time is a median. The command is timed once.
+The tables are those of `planted.py`. The model is the default one, trained for one epoch. In Python the run is open,
+and a time is a median but for the first call's. The command is timed once.
 """
 
 import argparse
+import itertools
 import subprocess
 import tempfile
 import time
@@ -27,12 +28,20 @@ def new_ticket(history: Path, is_dated: bool) -> pd.DataFrame:
     return ticket.assign(opened=AFTER_THE_HISTORY) if is_dated else ticket
 
 
+def later(ticket: pd.DataFrame, number: int) -> pd.DataFrame:
+    ticket = ticket.assign(ticket=f"new-{number}")
+    return ticket.assign(opened=AFTER_THE_HISTORY + pd.Timedelta(hours=number)) if "opened" in ticket else ticket
+
+
 def row(incidences: int, is_dated: bool) -> list[str]:
     with tempfile.TemporaryDirectory() as name:
         history, new, out = (Path(name) / file for file in ("roles.csv", "new.csv", "run"))
         write_planted(incidences, history, is_dated=is_dated)
         hedgerow.train(hedgerow.load(history, hyperedge="ticket", node="account", label="role"), epochs=1, out=out)
         run, ticket = hedgerow.open_run(out), new_ticket(history, is_dated)
+        started = time.perf_counter()
+        run.predict(ticket)
+        first = time.perf_counter() - started
         predicting = measuring.median_seconds(lambda: run.predict(ticket))
 
         ticket.to_csv(new, index=False)
@@ -40,10 +49,9 @@ def row(incidences: int, is_dated: bool) -> list[str]:
         subprocess.run([measuring.HEDGEROW, "predict", out, new], check=True, capture_output=True)
         command = time.perf_counter() - started
 
-        started = time.perf_counter()
-        run.append(ticket.assign(role="peer"))
-        appending = time.perf_counter() - started
-    times = (f"{1000 * seconds:,.0f}" for seconds in (predicting, command, appending))
+        numbers = itertools.count()
+        appending = measuring.median_seconds(lambda: run.append(later(ticket, next(numbers)).assign(role="peer")))
+    times = (f"{1000 * seconds:,.0f}" for seconds in (first, predicting, command, appending))
     return [f"{incidences:,}", "Yes" if is_dated else "No", *times]
 
 
@@ -52,6 +60,13 @@ if __name__ == "__main__":
     parser.add_argument("--incidences", type=int, nargs="+", default=[10_000, 100_000, 1_000_000])
     given = parser.parse_args()
     measuring.print_table(
-        ["Incidences", "Clock", "`run.predict` (ms)", "`hedgerow predict` (ms)", "`run.append` (ms)"],
+        [
+            "Incidences",
+            "Clock",
+            "First `run.predict` (ms)",
+            "Later ones (ms)",
+            "`hedgerow predict` (ms)",
+            "`run.append` (ms)",
+        ],
         (row(count, is_dated) for is_dated in (False, True) for count in given.incidences),
     )

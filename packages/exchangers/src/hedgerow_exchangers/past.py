@@ -40,7 +40,7 @@ class PastAttention(Exchanger):
         earlier = x.index_select(0, past.rows)
         if self.label:
             earlier = earlier + self.label(past.labels.to(x.dtype))
-        moments = past.by_moment(earlier)
+        moments = past.by_moment(earlier, last=self.window)
         q, k, v = (y.unflatten(1, (self.heads, -1)) for y in (self.query(x), self.key(moments), self.value(moments)))
 
         window = Window(past.first, past.end, len(moments), self.window)

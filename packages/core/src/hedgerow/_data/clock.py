@@ -10,9 +10,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from .._base.errors import HedgerowError, suggest
+from .later_part import LaterPart
 from .relations import Relations
 from .store import IncidenceStore
-from .table import TEST, TRAIN, VALID, Categorical, Column, Level, as_numbers, is_blank, kind_of
+from .table import TEST, TRAIN, VALID, Categorical, Column, Level, as_numbers, is_blank, kind_of, read_only
 
 Times = NDArray[np.float64]
 PERIODS = 20
@@ -122,10 +123,17 @@ class Clock:
 
     def times(self, store: IncidenceStore) -> Times:
         """Each hyperedge's time: seconds since 1970 for dates, and infinite where it is blank."""
-        return times_of(store, self.column)
+        return store.cached(("times", self.column), lambda: read_only(times_of(store, self.column)))
+
+    def latest(self, store: IncidenceStore) -> float:
+        """The last time that a main hyperedge has."""
+        times, is_main = self.times(store), Relations(store).is_main("hyperedge")
+        return store.cached(("latest", self.column), lambda: float(times[is_main & np.isfinite(times)].max()))
 
     def periods(self, store: IncidenceStore) -> Times:
         """When the period of each main hyperedge starts. A relation's hyperedges have no labels, and so no period."""
+        if isinstance(store, LaterPart):
+            return store.periods
         return self.period_starts(np.where(Relations(store).is_main("hyperedge"), self.times(store), -np.inf))
 
     def period_starts(self, times: Times) -> Times:
@@ -137,6 +145,13 @@ class Clock:
         period = np.searchsorted(later, later) // self.size
         starts = np.concatenate([[-np.inf], self.starts, later[np.unique(period, return_index=True)[1]]])
         return np.asarray(starts[np.searchsorted(starts, times, "right") - 1])
+
+    def period_starts_among(self, some: Times, times: Times) -> Times:
+        """Likewise for only `some` of them."""
+        deciding = np.sort(times[times >= some.min() - self.length] if self.length else times[times > self.last])
+        if not self.length:
+            deciding = np.append(np.unique(some[some <= self.last]), deciding)
+        return self.period_starts(deciding)[deciding.searchsorted(some)]
 
     def usual_gap(self, store: IncidenceStore) -> float:
         """The mean time from one of a store's distinct times to the next, as a unit for ages."""

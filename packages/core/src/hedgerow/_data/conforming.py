@@ -13,6 +13,7 @@ from .relations import Relations
 from .spellings import respellings
 from .store import Hypergraph, IncidenceStore
 from .table import LEVELS, Categorical, Column, Level, Mask, Table, blanks_like, is_blank, kind_of
+from .text_index import category_index, id_indexes
 
 log = logging.getLogger("hedgerow")
 
@@ -27,19 +28,19 @@ def _conformed_table(history: IncidenceStore, new: IncidenceStore, level: Level,
     old, fresh = history.table(level), new.table(level)
     ids = {}
     if level != "incidence" and fresh.id_names:
-        for name, known in zip(key_names(history, new, level), history.ids(level).values(), strict=True):
+        for name, known in zip(key_names(history, new, level), id_indexes(history, level).values(), strict=True):
             ids[name] = fresh.ids[name].copy()
             for rows in _by_table(new, level):
-                ids[name][rows] = respelled(ids[name][rows], known, f"{level} ids")
+                ids[name][rows] = respelled(ids[name][rows], known.like(ids[name][rows]), f"{level} ids")
     given = {**fresh.attributes, **fresh.columns}
     columns = {
-        name: _conformed_column(column, given[name], name)
-        for name, column in old.columns.items()
+        name: _conformed_column(history, level, name, given[name])
+        for name in old.columns
         if name in given and not is_among(name, ignored)
     }
     labels = None
     if old.labels is not None and fresh.labels is not None:
-        labels = _conformed_column(old.labels, fresh.labels, old.label_name)
+        labels = _conformed_column(history, level, None, fresh.labels)
     if unused := [repr(name) for name in fresh.columns if name not in {*old.columns, *old.attributes}]:
         log.warning("The run does not know the %s columns %s, so they are not used.", level, ", ".join(unused))
     if old.features is None and fresh.features is not None:
@@ -56,10 +57,15 @@ def _by_table(new: IncidenceStore, level: Level) -> Iterator[Mask]:
         seen = seen | added
 
 
-def _conformed_column(old: Column, new: Column, name: str) -> Any:
+def _conformed_column(history: IncidenceStore, level: Level, column: str | None, new: Column) -> Any:
+    """Without a `column`, of the labels."""
+    table = history.table(level)
+    old, name = (table.labels, table.label_name) if column is None else (table.columns[column], column)
+    assert old is not None
     if isinstance(old, Categorical) and isinstance(new, Categorical) and "tags" not in (old.kind, new.kind):
-        is_matched = old.kind == "categories"
-        texts = respelled(new.categories, old.categories, f"values of {name!r}") if is_matched else new.categories
+        texts = new.categories
+        if old.kind == "categories":
+            texts = respelled(texts, category_index(history, level, column).like(texts), f"values of {name!r}")
         return Categorical(new.codes, texts, old.kind)
     if _described(new) == _described(old):
         return new

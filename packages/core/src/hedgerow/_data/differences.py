@@ -9,9 +9,10 @@ from .hashing import column_hashes
 from .matching import CHOOSE_KNOWN_HYPEREDGES, Rows
 from .store import IncidenceStore
 from .table import LEVELS, Categorical, Column, Indices, is_blank, kind_of
+from .text_index import TextIndex, category_index
 
 log = logging.getLogger("hedgerow")
-_FEWEST_TO_JUDGE = 10
+_FEWEST_TO_JUDGE, _MOST_TO_JUDGE_BY = 10, 2**14
 # Of the old range. A year or a serial number goes a little past it with no change of unit.
 _USUAL_DRIFT = 0.25
 
@@ -28,7 +29,7 @@ def report_join(history: IncidenceStore, new: IncidenceStore, rows: Rows) -> Non
             if replaced := len(_replaced(old.columns[name], column, rows[level])):
                 log.info("Replaced %s values of %r that the run's history had.", f"{replaced:,}", name)
             if isinstance(column, Categorical) and column.kind == "categories":
-                categories.append(_known_categories(old.columns[name], column, name))
+                categories.append(_known_categories(category_index(history, level, name), column, name))
             elif isinstance(column, np.ndarray) and kind_of(column) == "numbers":
                 _warn_of_other_scale(old.columns[name], column, name)
     is_known["categories"] = np.concatenate(categories)
@@ -53,27 +54,44 @@ def refuse_to_rewrite(history: IncidenceStore, new: IncidenceStore, rows: Rows) 
         )
 
 
+def changes_nodes(history: IncidenceStore, new: IncidenceStore, rows: Rows) -> bool:
+    """Whether a known node gets a value that it did not have."""
+    old, fresh = history.table("node"), new.table("node")
+    items = np.flatnonzero(rows["node"] < old.count)
+    for name, column in fresh.columns.items():
+        is_filled = is_blank(old.columns[name][rows["node"][items]]) & ~is_blank(column[items])
+        if is_filled.any() or len(_replaced(old.columns[name], column, rows["node"])):
+            return True
+    if old.features is None or fresh.features is None:
+        return False
+    before, after = old.features[rows["node"][items]], fresh.features[items]
+    return bool(before.shape != after.shape or abs(before - after).sum())
+
+
 def _replaced(old: Column | None, new: Column | None, rows: Indices) -> Indices:
     """The new items that have another value than the history has for them."""
     if old is None or new is None:
         return np.zeros(0, np.int64)
     items = np.flatnonzero(rows < len(old))
+    if not len(items):
+        return items
     before, after = old[rows[items]], new[items]
     differs = before != after if kind_of(old) == "dates" else column_hashes(before) != column_hashes(after)
     return np.asarray(items[differs & ~is_blank(before) & ~is_blank(after)])
 
 
-def _known_categories(old: Column, new: Categorical, name: str) -> np.ndarray:
-    assert isinstance(old, Categorical)
-    used = Categorical(np.unique(new.codes[new.codes >= 0]), new.categories)
-    is_known = used.codes_in(old.categories) >= 0
-    if len(used) and not is_known.any():
-        log.warning("The run knows no value of %r, such as %r. It has %r.", name, used.texts()[0], old.categories[0])
+def _known_categories(old: TextIndex, new: Categorical, name: str) -> np.ndarray:
+    used = new.compact().categories
+    known = set(old.like(used))
+    is_known = np.array([text in known for text in used], bool)
+    if len(used) and len(old.texts) and not is_known.any():
+        log.warning("The run knows no value of %r, such as %r. It has %r.", name, used[0], old.texts[0])
     return is_known
 
 
 def _warn_of_other_scale(old: Column, new: np.ndarray, name: str) -> None:
     assert isinstance(old, np.ndarray)
+    old = old[:: 1 + len(old) // _MOST_TO_JUDGE_BY]
     if min(np.count_nonzero(~is_blank(x)) for x in (old, new)) < _FEWEST_TO_JUDGE:
         return
     least, most, middle = np.nanmin(old), np.nanmax(old), np.nanmedian(new)

@@ -45,7 +45,8 @@ def column_hashes(column: Column) -> NDArray[np.uint64]:
     from pandas.util import hash_array
 
     if isinstance(column, Categorical):
-        return np.asarray(hash_array(column.texts()))
+        used = column.compact()
+        return np.asarray(np.append(hash_array(used.categories, categorize=False), ~np.uint64(0))[used.codes])
     if column.ndim == 2:
         return np.asarray(hash_array(np.array([row.tobytes() for row in column], object)))
     return np.asarray(hash_array(column))

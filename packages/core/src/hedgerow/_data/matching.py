@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from typing import Literal
 
 import numpy as np
-import pandas as pd
 
 from .._base.errors import HedgerowError
 from .repeats import FEWEST_TO_RECOGNISE, contents, pair_off, repeated_rows
 from .store import SIDES, IncidenceStore, Side
 from .table import Indices, Level
+from .text_index import id_indexes, rows_with_ids_like
 
 log = logging.getLogger("hedgerow")
 KnownHyperedges = Literal["extend", "new"]
@@ -91,10 +91,11 @@ def _find_hyperedges(
 
 
 def find_ids(history: IncidenceStore, new: IncidenceStore, side: Side) -> Indices:
-    old_ids, new_ids = history.ids(side), new.ids(side)
-    new_keys = [new_ids[name] for name in key_names(history, new, side)]
-    found = pd.MultiIndex.from_arrays(list(old_ids.values())).get_indexer(pd.MultiIndex.from_arrays(new_keys))
-    return np.asarray(found)
+    ids = [new.ids(side)[name] for name in key_names(history, new, side)]
+    alike = rows_with_ids_like(history, side, ids)
+    known = zip(*(index.texts[alike] for index in id_indexes(history, side).values()), strict=True)
+    row_of = dict(zip(known, alike.tolist(), strict=True))
+    return np.array([row_of.get(key, -1) for key in zip(*ids, strict=True)], np.int64)
 
 
 def key_names(history: IncidenceStore, new: IncidenceStore, side: Side) -> list[str]:
@@ -108,6 +109,8 @@ def key_names(history: IncidenceStore, new: IncidenceStore, side: Side) -> list[
 def find_incidences(history: IncidenceStore, new: IncidenceStore, rows: Rows) -> Indices:
     """Only the members of known hyperedges can be known."""
     is_known = rows["hyperedge"] < history.count("hyperedge")
+    if not is_known.any():
+        return np.full(new.count("incidence"), -1)
     old = np.sort(history.incidences_of("hyperedge", rows["hyperedge"][is_known]).order)
     found = pair_off([history.index(side)[old] for side in SIDES], [rows[side][new.index(side)] for side in SIDES])
     return np.append(old, -1)[found]

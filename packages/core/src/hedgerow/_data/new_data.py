@@ -18,7 +18,7 @@ from .join import join
 from .matching import KnownHyperedges, Rows, match
 from .new_relations import all_rows, check_none_is_forgotten, check_relations, with_marks
 from .relations import Relations
-from .store import IncidenceStore
+from .store import Hypergraph, IncidenceStore
 from .table import Indices, Level
 
 log = logging.getLogger("hedgerow")
@@ -70,9 +70,20 @@ class NewData:
         clock: Clock | None = None,
     ) -> Joined:
         """Match this data to a history, check it, say what was known, and join the two."""
+        return self.matched_to(history, for_scoring=for_scoring, for_keeping=for_keeping, clock=clock).joined()
+
+    def matched_to(
+        self,
+        history: IncidenceStore,
+        *,
+        for_scoring: bool = False,
+        for_keeping: bool = False,
+        clock: Clock | None = None,
+    ) -> Matched:
+        """All of that but the join. Where the data has ids and no relations, it costs what its own rows cost."""
         check_relations(history, self.source, clock)
         source = Relations(self.source).cut_by_time(clock.column) if clock else self.source
-        plain, history = Relations(history).main_part(), _keeping(clock, history)
+        plain, history = Relations(history).main_part(), with_feature(history, clock.column if clock else None)
         new = with_marks(history, conformed(history, source, self.ignored), source)
         old_main, new_main = Relations(history).main_part(), Relations(new).main_part()
         rows = match(old_main, new_main, self.known_hyperedges, for_scoring=for_scoring)
@@ -81,27 +92,37 @@ class NewData:
             refuse_to_rewrite(old_main, new_main, rows)
         report_join(old_main, new_main, rows)
         rows = all_rows(history, new, rows, clock)
-        joined = join(history, new, rows)
-        check_none_is_forgotten(history, new, joined, self.ignored)
         if clock:
-            _check_times(clock, history, joined, for_keeping or for_scoring)
-        return Joined(self.source, joined, {level: items[: self.source.count(level)] for level, items in rows.items()})
+            _check_times(clock, history, new, rows, for_keeping or for_scoring)
+        return Matched(self, history, new, rows)
 
 
-def _keeping(clock: Clock | None, history: IncidenceStore) -> IncidenceStore:
+class Matched(NamedTuple):
+    """Some `data` as its `history` is written, which is `new`, and the `rows` that its items have or will get."""
+
+    data: NewData
+    history: IncidenceStore
+    new: Hypergraph
+    rows: Rows
+
+    def joined(self) -> Joined:
+        store, source = join(self.history, self.new, self.rows), self.data.source
+        check_none_is_forgotten(self.history, self.new, store, self.data.ignored)
+        return Joined(source, store, {level: items[: source.count(level)] for level, items in self.rows.items()})
+
+
+def with_feature(history: IncidenceStore, time: str | None) -> IncidenceStore:
     """Only feature columns are joined, so the clock is made one. Encoders pass over what they were not fitted on."""
-    found = time_column(history, clock.column) if clock else None
-    if not clock or not found or clock.column in history.table(found[0]).columns:
+    found = time_column(history, time) if time else None
+    if not time or not found or time in history.table(found[0]).columns:
         return history
-    level, column = found
-    return history.in_memory().replace(level, columns={**history.table(level).columns, clock.column: column})
+    level, columns = found[0], {**history.table(found[0]).columns, time: found[1]}
+    return history.cached(("with feature", time), lambda: history.in_memory().replace(level, columns=columns))
 
 
-def _check_times(clock: Clock, history: IncidenceStore, joined: IncidenceStore, needs_times: bool) -> None:
-    times, is_main = clock.times(joined), Relations(joined).is_main("hyperedge")
-    is_old = np.arange(len(times)) < history.count("hyperedge")
-    is_new = ~is_old & (joined.grouping("hyperedge").sizes > 0)
-    old, new = times[is_old & is_main], times[is_new & is_main]
+def _check_times(clock: Clock, history: IncidenceStore, new: IncidenceStore, rows: Rows, needs_times: bool) -> None:
+    times, is_main = clock.times(new), Relations(new).is_main("hyperedge")
+    is_new = (rows["hyperedge"] >= history.count("hyperedge")) & (new.grouping("hyperedge").sizes > 0)
     if (timeless := np.count_nonzero(np.isposinf(times[is_new]))) and needs_times:
         raise HedgerowError(
             f"The run's clock is {clock.column!r}, which is blank for {timeless:,} new hyperedges, so they have no "
@@ -109,7 +130,7 @@ def _check_times(clock: Clock, history: IncidenceStore, joined: IncidenceStore, 
         )
     if timeless:
         log.info("%s new hyperedges have no %r, and count as later than all others.", f"{timeless:,}", clock.column)
-    if late := np.count_nonzero(new < old[np.isfinite(old)].max()):
+    if late := np.count_nonzero(times[is_new & is_main] < clock.latest(history)):
         log.info(
             "%s new hyperedges are earlier than the history's last. Each sees only what came before it.", f"{late:,}"
         )

@@ -1,9 +1,9 @@
-"""Which rows lie in each row's past, and what they add up to."""
+"""Which rows lie in each row's past."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,11 @@ from .relations import Relations
 from .store import Grouping, IncidenceStore
 from .table import Indices, Level, Mask
 
+if TYPE_CHECKING:
+    from .stored_moments import StoredMoments
+
 _ROWS_AT_ONCE = 2**18
+_ODD = np.array([0xBF58476D1CE4E5B9, 0x94D049BB133111EB], np.uint64)
 
 
 class Timeline(NamedTuple):
@@ -92,34 +96,33 @@ class Moments(NamedTuple):
         first[order], end[order] = np.searchsorted(moments, start[order]), np.searchsorted(moments, limit[order])
         return cls(rows, of_rows, ticks[moments % (len(ticks) + 1)], first, end)
 
+    @classmethod
+    def after(
+        cls, stored: StoredMoments | None, keys: NDArray[Any], timeline: Timeline, last: int, before: float
+    ) -> tuple[Moments, Indices]:
+        """Of rows with any keys, which also look at their `last` moments among those `stored` from `before` a time.
+
+        Those count as further rows at the end of `rows`. Their places in the store come with them.
+        """
+        key, distinct = pd.factorize(keys)
+        if stored is None:
+            return cls.of(key, timeline), np.zeros(0, np.int64)
+        horizons = np.full(len(distinct), before)
+        np.minimum.at(horizons, key, timeline.horizons)
+        of_keys, places = stored.find(distinct.astype(np.uint64), horizons, last, before)
+        further = stored.times[places], stored.times[places], np.ones(len(places), bool)
+        both = cls.of(np.append(key, of_keys), Timeline(*map(np.concatenate, zip(timeline, further, strict=True))))
+        return both._replace(first=both.first[: len(key)], end=both.end[: len(key)]), places
+
     def latest(self, of_moments: NDArray[Any], otherwise: float = 0) -> NDArray[Any]:
         """For every row, the value of the last moment that it may look at."""
         blank = np.full((1, *of_moments.shape[1:]), otherwise, of_moments.dtype)
         return np.concatenate([of_moments, blank])[np.where(self.end > self.first, self.end - 1, -1)]
 
-    def counts(self) -> Indices:
-        """For every row, how many rows it may look at."""
-        offsets = np.concatenate([[0], np.bincount(self.of_rows, minlength=len(self.times)).cumsum()])
-        return np.asarray(offsets[self.end] - offsets[self.first])
-
-    def ages(self, timeline: Timeline, unit: float) -> NDArray[np.float64]:
-        """For every row, the logarithm of the time since its last moment, or 0 if either has no time."""
-        with np.errstate(invalid="ignore"):
-            ages = (timeline.times - self.latest(self.times, np.nan)) / unit
-        return np.asarray(np.log1p(np.where(np.isfinite(ages), ages, 0)) / 4)
-
-    def fading_means(self, values: NDArray[np.float32], half_lives: Sequence[float]) -> NDArray[np.float32]:
-        """For every row and each half-life, the mean `values` of the rows that it may look at.
-
-        A row's weight halves with every `half_life` rows after it. The means shrink to zero where rows are few.
-        """
-        from .fading import fade
-
-        is_first = np.zeros(len(self.times), bool)
-        is_first[self.first[self.rows]] = True
-        means = np.zeros((len(self.times), len(half_lives), values.shape[1]), np.float32)
-        fade(self.of_rows, values, is_first, 0.5 ** (1 / np.array(half_lives, np.float64)), means)
-        return self.latest(means.reshape(len(means), len(half_lives) * values.shape[1]))
+    def made_by(self, count: int) -> tuple[Indices, Indices]:
+        """The moments of the first so many of `rows`, and a row of each."""
+        moments, places = np.unique(self.of_rows[:count], return_index=True)
+        return moments, self.rows[places]
 
 
 def in_whole_groups(grouping: Grouping, growth: int = 1) -> Iterator[tuple[Indices, Indices]]:
@@ -129,7 +132,6 @@ def in_whole_groups(grouping: Grouping, growth: int = 1) -> Iterator[tuple[Indic
         yield part.order, np.repeat(np.arange(len(stretch)), part.sizes)
 
 
-def combined(first: Indices, second: NDArray[Any]) -> Indices:
-    """A key from 0 up for each pair of keys."""
-    codes, distinct = pd.factorize(second)
-    return np.asarray(pd.factorize(first.astype(np.int64) * len(distinct) + codes)[0])
+def combined(first: NDArray[Any], second: NDArray[Any]) -> NDArray[np.uint64]:
+    """A 64-bit key for each pair of whole numbers, which is the same in any store."""
+    return np.asarray(first.astype(np.uint64) * _ODD[0] + second.astype(np.uint64) * _ODD[1])

@@ -45,7 +45,7 @@ class Relations:
     @property
     def keys(self) -> list[str]:
         """The names of the relations' hyperedge columns."""
-        return list(self.types.categories)
+        return list(self.types.categories) if self.TYPE in self.store.table("hyperedge").columns else []
 
     def is_main(self, level: Level) -> NDArray[np.bool_]:
         """Which items are the main table's or its side tables'. Only those have labels and predictions."""

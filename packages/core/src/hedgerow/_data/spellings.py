@@ -42,15 +42,15 @@ def respellings(texts: Iterable[str], known: Iterable[str]) -> Respellings:
 
 
 def _lookalikes(unknown: set[str], known: set[str]) -> dict[str, str]:
-    plain = {text: _plain(text) for text in sorted(unknown)}
-    wanted, found = set(plain.values()), defaultdict[str, list[str]](list)
+    keys = {text: plain(text) for text in sorted(unknown)}
+    wanted, found = set(keys.values()), defaultdict[str, list[str]](list)
     for text in known if wanted else ():
-        if (key := _plain(text)) in wanted:
+        if (key := plain(text)) in wanted:
             found[key].append(text)
-    return {text: found[key][0] for text, key in plain.items() if len(found[key]) == 1}
+    return {text: found[key][0] for text, key in keys.items() if len(found[key]) == 1}
 
 
-def _plain(text: str) -> str:
+def plain(text: str) -> str:
     """What all spellings of a text have in common."""
     text = unicodedata.normalize("NFKC", text).strip(_PADDING).casefold()
     if number := _NUMBER.fullmatch(text):

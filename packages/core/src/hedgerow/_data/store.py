@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import abc
 import functools
-from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import attrs
 import numpy as np
@@ -15,6 +15,7 @@ from .._base.errors import HedgerowError
 from . import chunks as chunking
 from .table import LEVELS, Indices, Level, Matrix, Table, read_only
 
+T = TypeVar("T")
 Side = Literal["node", "hyperedge"]
 SIDES: tuple[Side, ...] = ("node", "hyperedge")
 OPPOSITE: Mapping[Side, Side] = {"node": "hyperedge", "hyperedge": "node"}
@@ -54,6 +55,8 @@ class Grouping(NamedTuple):
     def stretches(self, rows: int | None = None) -> list[range]:
         """Consecutive ranges of whole groups. Each has at most `rows` groups, and incidences after its first group."""
         rows, count = rows or chunking.ROWS_PER_CHUNK, len(self.offsets) - 1
+        if max(count, self.offsets[-1]) <= rows:
+            return [range(count)]
         by_rows = np.searchsorted(self.offsets, np.arange(rows, self.offsets[-1], rows), "right") - 1
         starts = np.unique(np.concatenate([by_rows, np.arange(0, max(count, 1), rows)])).tolist()
         return [range(start, stop) for start, stop in zip(starts, [*starts[1:], count], strict=True)]
@@ -94,6 +97,18 @@ class IncidenceStore(abc.ABC):
     @abc.abstractmethod
     def table(self, level: Level) -> Table:
         """All items of a level."""
+
+    @functools.cached_property
+    def derived(self) -> dict[Hashable, Any]:
+        """What `cached` has kept."""
+        return {}
+
+    def cached(self, key: Hashable, make: Callable[[], T]) -> T:
+        """Something that follows from the store alone. It is made once, and lasts as long as the store."""
+        if key not in self.derived:
+            self.derived[key] = make()
+        kept: T = self.derived[key]
+        return kept
 
     def count(self, level: Level) -> int:
         """How many items a level has."""
@@ -185,17 +200,11 @@ class Hypergraph(IncidenceStore):
     def __repr__(self) -> str:
         return f"Hypergraph({', '.join(f'{self.count(level)} {level}s' for level in LEVELS)})"
 
-    @functools.cached_property
-    def _groupings(self) -> dict[Side, Grouping]:
-        return {}
-
     def index(self, side: Side) -> Indices:
         return self.node_index if side == "node" else self.hyperedge_index
 
     def grouping(self, side: Side) -> Grouping:
-        if side not in self._groupings:
-            self._groupings[side] = Grouping.of(self.index(side), self.count(side))
-        return self._groupings[side]
+        return self.cached(("grouping", side), lambda: Grouping.of(self.index(side), self.count(side)))
 
     def table(self, level: Level) -> Table:
         return {"node": self.nodes, "hyperedge": self.hyperedges, "incidence": self.incidences}[level]

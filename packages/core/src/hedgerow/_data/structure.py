@@ -33,6 +33,7 @@ class NodeIdentity(Transform):
     """
 
     identifies_nodes = past_only = True
+    needs_history = False
 
     def __init__(self, least_degree: int = 2) -> None:
         self.least_degree = least_degree

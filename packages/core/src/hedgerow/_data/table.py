@@ -107,6 +107,11 @@ class Categorical:
             return _as_texts(self._categories[codes]())
         return self.categories[codes]
 
+    def compact(self) -> Categorical:
+        """The same column without the categories that no row has."""
+        used = np.unique(self.codes[self.codes >= 0])
+        return Categorical(np.where(self.codes >= 0, used.searchsorted(self.codes), -1), self.texts_of(used), self.kind)
+
     def codes_in(self, categories: ArrayLike) -> NDArray[np.int32]:
         """Each row's position among other categories, or -1 where it is blank or not among them."""
         position = {text: code for code, text in enumerate(np.asarray(categories, dtype=object))}

@@ -41,12 +41,14 @@ class FeatureMaker:
     Attributes:
         past_only: Under a clock, it gives a hyperedge nothing from others that are not strictly earlier.
         with_clock: Otherwise, the name of the transform that takes its place. With neither, it refuses a clock.
+        needs_history: If not, new hyperedges get the same features from a store that has only them and their nodes.
         clock: The run's clock, if it has one.
         state: What `fit` has learned, saved with the run: each value is a numeric array or JSON data.
     """
 
     past_only: ClassVar[bool] = False
     with_clock: ClassVar[str | None] = None
+    needs_history: ClassVar[bool] = True
     clock: Clock | None = None
     state: Mapping[str, Any] = {}
 

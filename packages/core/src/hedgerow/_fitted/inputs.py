@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from .._base.errors import HedgerowError
+from .._data.later_part import earlier_than
 from .._data.store import SIDES, IncidenceStore
 from .._data.table import LEVELS, Level, Mask
 from .._data.transform import Lookups
@@ -69,7 +70,7 @@ class Inputs:
     @cached_property
     def layerwise(self) -> Layerwise | None:
         """The way through the store, if one batch would not fit and there is another."""
-        if self.is_on_device or self.fitted.obstacle_to_sampling():
+        if self.is_on_device or earlier_than(self.store) or self.fitted.obstacle_to_sampling():
             return None
         estimate = Estimate(self.fitted, self.store, self.lookups, self.device)
         estimate.room = min(estimate.room, free_bytes(self.device))  # the run's own limit may be another machine's

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, Protocol
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -122,9 +121,7 @@ class _InStore:
 
     def _repeated_sums(self, values: Values) -> Values:
         """Most incidences repeat no other, and get no row in the table."""
-        if self.store not in _repeats:
-            _repeats[self.store] = _repeated_keys(self.store)
-        set_keys, repeated = _repeats[self.store]
+        set_keys, repeated = self.store.cached("repeats", lambda: _repeated_keys(self.store))
         hyperedge, node = self.store.index("hyperedge"), self.store.index("node")
 
         def group(rows: Indices) -> Indices:
@@ -144,9 +141,6 @@ class _InStore:
             rows = np.arange(chunk.start, chunk.stop)
             sums.scatter_add_(0, torch.from_numpy(group(rows)).long()[:, None].expand(-1, width), values(rows))
         return sums
-
-
-_repeats: WeakKeyDictionary[IncidenceStore, tuple[np.ndarray, pd.Index]] = WeakKeyDictionary()
 
 
 def _repeated_keys(store: IncidenceStore) -> tuple[np.ndarray, pd.Index]:

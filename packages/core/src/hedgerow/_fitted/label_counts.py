@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from itertools import islice
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -22,8 +21,6 @@ from .known_labels import softmax_weights, tally_features
 # Larger hyperedges count no pairs, which keeps the work linear in the rows.
 _LARGEST_WITH_PAIRS = 16
 _MOST_COLUMNS, _GROUPS_AT_ONCE = 192, 2**14
-# A store's groups are the same in every step. They are kept with what they were made for.
-_groups: WeakKeyDictionary[IncidenceStore, tuple[str, list[csr_array]]] = WeakKeyDictionary()
 
 
 class LabelCounts(StepTransform):
@@ -53,9 +50,10 @@ class LabelCounts(StepTransform):
     def lookups(self, store: IncidenceStore, level: Level, known: Known) -> Mapping[Level, TensorLookup]:
         own = torch.cat(known(np.arange(store.count(level))), 1).numpy()
         key = repr((level, own.shape[1], self.state))
-        if (kept := _groups.get(store)) is None or kept[0] != key:
+        # A store's groups are the same in every step. The last ones are kept, with what they were made for.
+        if (kept := store.derived.get("label groups")) is None or kept[0] != key:
             most = max(1, _MOST_COLUMNS // (2 * own.shape[1]))
-            kept = _groups[store] = key, list(islice(self._memberships(store, level), most))
+            kept = store.derived["label groups"] = key, list(islice(self._memberships(store, level), most))
         tallies = [_mean_tallies(groups, own) for groups in kept[1]]
         if level == "incidence":
             by_node, by_hyperedge = (_one_each(store.index(side)) for side in SIDES)
@@ -79,9 +77,9 @@ class LabelCounts(StepTransform):
             codes = column.codes + 1 if isinstance(column, Categorical) else np.zeros(store.count(at), np.int32)
             codes = codes if at == level else codes[store.index(at)]
             if at == "hyperedge" != level:
-                yield _one_each(combined(node, codes))
+                yield _one_for_each_pair(node, codes)
             elif self.state["is_divided"]:
-                yield _one_each(combined(hyperedge, codes))
+                yield _one_for_each_pair(hyperedge, codes)
             yield _one_each(codes)
 
 
@@ -89,6 +87,10 @@ def _one_each(group: Indices) -> csr_array:
     return csr_array(
         (np.ones(len(group), np.float32), group, np.arange(len(group) + 1)), (len(group), group.max(initial=0) + 1)
     )
+
+
+def _one_for_each_pair(first: Indices, second: Indices) -> csr_array:
+    return _one_each(pd.factorize(combined(first, second))[0])
 
 
 def _pairs(store: IncidenceStore) -> csr_array:

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from .._base.errors import DivergedError
 from .._data.chunks import chunks
+from .._data.later_part import earlier_than
 from .._data.splits import count_per_unit
 from .._data.table import TEST, VALID, Indices, Mask, mask_of
 from .._nn.batch import Batch, Outline
@@ -69,7 +70,7 @@ def _neighbourhoods(fitted: Fitted, inputs: Inputs, items: Indices) -> Outline |
     store, network = inputs.store, fitted.network
     whole, level = store.count("incidence"), network.readout.level
     is_worth_trying = whole >= _LEAST_TO_NARROW and len(items) < _FEW * store.count(level)
-    if not is_worth_trying or inputs.is_on_device or fitted.obstacle_to_sampling():
+    if not is_worth_trying or inputs.is_on_device or earlier_than(store) or fitted.obstacle_to_sampling():
         return None
     seeds = np.flatnonzero(count_per_unit(store, level, mask_of(store.count(level), items)))
     sampler = Neighbourhoods(
@@ -81,7 +82,7 @@ def _neighbourhoods(fitted: Fitted, inputs: Inputs, items: Indices) -> Outline |
 
 def finite_outputs(fitted: Fitted, inputs: Inputs, queries: Iterable[Query]) -> Pieces:
     """The outputs of several queries, in no order."""
-    has_many_passes = fitted.transforms.per_step and not inputs.layerwise
+    has_many_passes = fitted.transforms.per_step and not inputs.layerwise and not earlier_than(inputs.store)
     with reusing_memory() if has_many_passes else nullcontext():
         for query in (part for whole in queries for part in whole.parts()):
             for items, rows in outputs(fitted, inputs, query):

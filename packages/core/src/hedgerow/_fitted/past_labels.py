@@ -1,6 +1,6 @@
 """The labels of earlier periods as inputs."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,12 +9,14 @@ from numpy.typing import NDArray
 
 from .._base.scratch import scratch_array
 from .._data.chunks import chunks
-from .._data.hashing import member_set_keys
-from .._data.past import Moments, Timeline, combined, in_whole_groups
+from .._data.hashing import column_hashes, member_set_keys
+from .._data.later_part import earlier_than, whole_nodes
+from .._data.past import Timeline, combined, in_whole_groups
 from .._data.past_groups import joined_before
 from .._data.relations import Relations
 from .._data.store import Grouping, IncidenceStore
 from .._data.table import Categorical, Indices, Level
+from .._data.tallies import tally
 from .._data.transform import FitContext, required_clock
 from .._nn.step_transform import Known, StepTransform, TensorLookup
 from .known_labels import softmax_weights
@@ -38,6 +40,7 @@ class PastLabels(StepTransform):
     """
 
     past_only = True
+    needs_history = False
 
     def fit(self, store: IncidenceStore, context: FitContext) -> None:
         """A category counts if its values repeat, in two hyperedges on average."""
@@ -65,12 +68,12 @@ class PastLabels(StepTransform):
             Timeline.of_labels(store, required_clock(self), level, _shown(store, level, known)),
             self.state["unit"],
         )
-        hyperedge, by_node = store.index("hyperedge"), store.grouping("node")
+        hyperedge = store.index("hyperedge")
         half_lives = _HALF_LIVES if counter.classes <= _MOST_CLASSES else _HALF_LIVES[-1:]
-        member_sets = member_set_keys(hyperedge, store.index("node"), store.count("hyperedge"))
+        member_sets = member_set_keys(hyperedge, counter.node, store.count("hyperedge"))
         tables = [
-            counter.by(by_node, None, half_lives),
-            counter.by(by_node, member_sets[hyperedge], half_lives),
+            counter.by_node(None, half_lives),
+            counter.by_node(member_sets[hyperedge], half_lives),
             counter.by_pairs(half_lives),
             *self._by_circumstances(store, counter),
             *self._by_categories(store, counter),
@@ -97,27 +100,26 @@ class PastLabels(StepTransform):
     def _by_circumstances(self, store: IncidenceStore, counter: "_Counter") -> Iterator[NDArray[np.float16]]:
         if counter.classes > _MOST_CLASSES:
             return
-        by_node, sizes = store.grouping("node"), store.grouping("hyperedge").sizes
-        yield counter.by(by_node, None, _NODES_OWN_HALF_LIVES)
+        sizes = store.grouping("hyperedge").sizes
+        yield counter.by_node(None, _NODES_OWN_HALF_LIVES)
         doublings = np.ceil(np.log2(sizes.clip(min=1))).astype(np.int8)
-        yield counter.by(by_node, doublings[store.index("hyperedge")], _HALF_LIVES[1:])
+        yield counter.by_node(doublings[store.index("hyperedge")], _HALF_LIVES[1:])
         if self.state["has_hours"]:
-            yield counter.by(by_node, _part_of_day(counter.timeline.times), _HALF_LIVES[-1:])
+            yield counter.by_node(_part_of_day(counter.timeline.times), _HALF_LIVES[-1:])
 
     def _by_categories(self, store: IncidenceStore, counter: "_Counter") -> Iterator[NDArray[np.float16]]:
         """By an incidence's or a hyperedge's category, and by a node within a hyperedge's category."""
         most = _CATEGORY_COLUMNS // (2 * (counter.classes + 2))
         for level, name in self.state["categories"][:most]:
             column = store.table(level).columns.get(name)
-            codes = column.codes + 1 if isinstance(column, Categorical) else np.zeros(store.count(level), np.int32)
+            column = column if isinstance(column, Categorical) else Categorical.blanks(store.count(level))
+            codes = column.codes + 1 if level == "incidence" else column.codes[store.index("hyperedge")] + 1
+            # A category's code differs from one part of a history to the next.
+            hashes = column_hashes(Categorical(np.arange(-1, len(column.categories)), column.categories))
             if level == "hyperedge":
-                codes = codes[store.index("hyperedge")]
-                yield counter.by(store.grouping("node"), codes, _HALF_LIVES[-1:])
-            yield counter.by(
-                Grouping.of(codes, codes.max(initial=0) + 1),
-                None,
-                _HALF_LIVES[1:] if level == "incidence" else _HALF_LIVES[-1:],
-            )
+                yield counter.by_node(hashes[codes], _HALF_LIVES[-1:])
+            half_lives = _HALF_LIVES[1:] if level == "incidence" else _HALF_LIVES[-1:]
+            yield counter.by(Grouping.of(codes, len(hashes)), hashes[codes].__getitem__, half_lives)
 
 
 def _part_of_day(seconds: NDArray[np.float64]) -> NDArray[np.int8]:
@@ -140,13 +142,24 @@ class _Counter:
     def __init__(self, store: IncidenceStore, level: Level, known: Known, timeline: Timeline, unit: float) -> None:
         self.store, self.level, self.known, self.timeline, self.unit = store, level, known, timeline, unit
         self.classes = self._labels(np.zeros(0, np.int64)).shape[1]
+        self.node, self.tables = whole_nodes(store), 0
 
-    def by(self, grouping: Grouping, within: NDArray[Any] | None, half_lives: tuple[int, ...]) -> NDArray[np.float16]:
-        """By group, and by a further key `within` it."""
+    def by(
+        self, grouping: Grouping, keys: Callable[[Indices], Indices], half_lives: tuple[int, ...]
+    ) -> NDArray[np.float16]:
+        """By the `keys` of the rows, each of which lies within one group."""
         table = self._table(half_lives)
-        for rows, group in in_whole_groups(grouping):
-            table[rows] = self._tally(rows, group if within is None else combined(group, within[rows]), half_lives)
+        for rows, _ in in_whole_groups(grouping):
+            table[rows] = self._tally(rows, keys(rows), half_lives)
         return table
+
+    def by_node(self, within: NDArray[Any] | None, half_lives: tuple[int, ...]) -> NDArray[np.float16]:
+        """By node, and by a further key `within` it."""
+
+        def keys(rows: Indices) -> Indices:
+            return self.node[rows] if within is None else combined(self.node[rows], within[rows])
+
+        return self.by(self.store.grouping("node"), keys, half_lives)
 
     def by_pairs(self, half_lives: tuple[int, ...]) -> NDArray[np.float16]:
         """The mean over the other members, of what a node's labels were in the hyperedges that it shared with each.
@@ -155,13 +168,13 @@ class _Counter:
         """
         store, last = self.store, self.classes + 2
         table = self._table(half_lives, more=last)
-        for rows, node in in_whole_groups(store.grouping("node"), _LARGEST_WITH_PAIRS // 4 * (1 + last // 16)):
+        for rows, _ in in_whole_groups(store.grouping("node"), _LARGEST_WITH_PAIRS // 4 * (1 + last // 16)):
             sizes = store.grouping("hyperedge").sizes_of(store.index("hyperedge")[rows])
             is_paired = (sizes > 1) & (sizes <= _LARGEST_WITH_PAIRS)
-            rows, node, others = rows[is_paired], node[is_paired], sizes[is_paired] - 1
+            rows, others = rows[is_paired], sizes[is_paired] - 1
             members = store.incidences_of("hyperedge", store.index("hyperedge")[rows]).order
             partner = members[members != np.repeat(rows, others + 1)]
-            keys = combined(np.repeat(node, others), store.index("node")[partner])
+            keys = combined(np.repeat(self.node[rows], others), self.node[partner])
             if len(rows):
                 tallies = self._tally(np.repeat(rows, others), keys, half_lives)
                 starts = others.cumsum() - others
@@ -180,16 +193,23 @@ class _Counter:
         return table
 
     def _tally(self, rows: Indices, keys: Indices, half_lives: tuple[int, ...]) -> NDArray[np.float32]:
-        timeline = self.timeline.take(rows)
-        moments = Moments.of(keys, timeline)
-        means = moments.fading_means(self._labels(rows[moments.rows]), half_lives)
-        tallies = [2 * means.clip(-100, 100), np.log1p(moments.counts()) / 3, moments.ages(timeline, self.unit)]
-        return np.column_stack(tallies).astype(np.float32)
+        counts, ages, means = tally(
+            keys,
+            self.timeline.take(rows),
+            self.unit,
+            earlier_than(self.store),
+            (PastLabels, self.tables),
+            lambda visible: self._labels(rows[visible]),
+            half_lives,
+        )
+        return np.column_stack([2 * means.clip(-100, 100), np.log1p(counts) / 3, ages]).astype(np.float32)
 
     def _labels(self, rows: Indices) -> NDArray[np.float32]:
         return self.known(rows if self.level == "incidence" else self.store.index("hyperedge")[rows])[0].numpy()
 
     def _table(self, half_lives: tuple[int, ...], more: int = 0) -> NDArray[np.float16]:
+        """The next table. Its number names what is stored for it."""
+        self.tables += 1
         width = more + len(half_lives) * self.classes + 2
         return scratch_array((self.store.count("incidence"), width), np.float16, _PURPOSE)
 

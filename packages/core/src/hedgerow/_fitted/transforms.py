@@ -14,11 +14,13 @@ from torch import Tensor
 from .._base.errors import PluginError
 from .._base.plugins import find
 from .._data.clock import Clock
+from .._data.later_part import earlier_than, whole_nodes
 from .._data.past import Timeline
 from .._data.store import IncidenceStore
 from .._data.table import LEVELS, Indices, Level, Mask, Matrix
 from .._data.transform import FeatureMaker, Lookup, Lookups, Transform
 from .._nn.batch import Batch
+from .._nn.past import StoredPast
 from .._nn.step_transform import Known, StepTransform, TensorLookup
 from .._tasks.task import Task, target_lookup
 from .settings import Settings
@@ -88,6 +90,9 @@ class Transforms:
             rows = batch.items["incidence"] if batch.items else np.arange(batch.counts["incidence"])
             items = rows if task.level == "incidence" else store.index("hyperedge")[rows]
             labels = known(items)[0] if self.per_step else torch.zeros(len(rows), 0)
+            if earlier := earlier_than(store):
+                own = whole_nodes(store)[rows], batch.by_node.index, timeline.take(rows), labels
+                return attrs.evolve(batch, by_node=batch.by_node.looking_at(lambda: StoredPast.after(earlier, *own)))
             return attrs.evolve(batch, by_node=batch.by_node.with_past(timeline.take(rows), labels))
 
         return add_past

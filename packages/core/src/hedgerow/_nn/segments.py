@@ -43,8 +43,12 @@ class Segments(Groups):
 
     def with_past(self, timeline: Timeline, labels: Tensor) -> Segments:
         """The same segments, whose real rows have that timeline and those labels."""
+        return self.looking_at(lambda: Past.of(self.index, timeline, labels))
+
+    def looking_at(self, find_past: Callable[[], Past]) -> Segments:
+        """Likewise with any past, which is found when it is first asked for."""
         timed = copy.copy(self)
-        timed._find_past = functools.cache(lambda: Past.of(self.index, timeline, labels))
+        timed._find_past = functools.cache(find_past)
         return timed
 
     def holding(self, rows: range | Tensor | None) -> Tensor:

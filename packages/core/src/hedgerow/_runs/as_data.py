@@ -18,12 +18,12 @@ class RunHistory(Format):
 
     def read(self, source: Path) -> IncidenceStore:
         from . import folder as files
-        from .saved import read_history
+        from .appended import Appended
 
         folder = files.RunFolder(source)
         folder.read_settings()
         trained_on = load(folder.file(files.DATA))
-        history = read_history(folder, trained_on)
+        history = Appended(folder, trained_on).history
         if history is trained_on or all(history.table(level).split is None for level in LEVELS):
             return history
         whole = history.in_memory()

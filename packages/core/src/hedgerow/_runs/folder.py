@@ -5,6 +5,8 @@ from __future__ import annotations
 import json
 import logging
 import math
+import os
+import re
 import shutil
 import textwrap
 from collections.abc import Iterator, Mapping
@@ -24,7 +26,7 @@ from .._base.files import PARTIAL, PathLike, atomic_write, locked_folder, writin
 
 log = logging.getLogger("hedgerow")
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 SETTINGS = "run.json"
 DATA = "data.h5"
@@ -34,6 +36,7 @@ WEIGHTS = "weights.safetensors"
 HISTORY = "history.csv"
 METRICS = "metrics.json"
 APPENDED = "appended.h5"
+ADDITION = re.compile(r"appended-([0-9]{9})-[0-9a-f]{8}\.h5")
 REPORT = "report.html"
 _FILES = (REPORT, METRICS, SETTINGS, CHECKPOINT, WEIGHTS, HISTORY, APPENDED, FITTED, DATA)
 _LOCK, _REPLACEMENT = ".lock", ".replacement"
@@ -112,8 +115,17 @@ class RunFolder:
         with writing(self.path):
             for name in (METRICS, REPORT, APPENDED):
                 (self.path / name).unlink(missing_ok=True)
+            self.discard_additions()
             self._take_files_of(replacement)
         self.discard_replacement()
+
+    def discard_additions(self) -> None:
+        for name in self.additions():
+            (self.path / name).unlink()
+
+    def additions(self) -> list[str]:
+        """The names of the files of single appends, in their order."""
+        return sorted(name for name in os.listdir(self.path) if ADDITION.fullmatch(name))  # noqa: PTH208, for its speed
 
     def discard_replacement(self) -> None:
         shutil.rmtree(self.path / _REPLACEMENT, ignore_errors=True)
@@ -148,12 +160,17 @@ class RunFolder:
         header = self.read_json(SETTINGS)
         if not isinstance(header.get("format_version"), int) or not isinstance(header.get("settings"), dict):
             raise self.damaged(SETTINGS, "it lacks its format version or its settings")
-        if header["format_version"] != FORMAT_VERSION:
+        if not 1 <= header["format_version"] <= FORMAT_VERSION:
             raise HedgerowError(
                 f"{self.path} has run format {header['format_version']}, but this Hedgerow reads "
-                f"format {FORMAT_VERSION}. Upgrade Hedgerow."
+                f"formats 1 to {FORMAT_VERSION}. Upgrade Hedgerow."
             )
         return dict(header["settings"])
+
+    def mark_as_current(self) -> None:
+        """So that a Hedgerow that would overlook some of its files refuses it."""
+        if self.read_json(SETTINGS)["format_version"] != FORMAT_VERSION:
+            self.write_settings(self.read_settings())
 
     def write_settings(self, settings: Mapping[str, Any]) -> None:
         self.write_json(SETTINGS, {"format_version": FORMAT_VERSION, "hedgerow": __version__, "settings": settings})

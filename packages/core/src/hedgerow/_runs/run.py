@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import attrs
 import numpy as np
 import pandas as pd
 import torch
 
 from .._base.errors import HedgerowError, suggest
 from .._base.files import PathLike
-from .._data.formats import save
 from .._data.frames import in_one_frame
 from .._data.names import Id
 from .._data.new_data import Joined, NewData
+from .._data.parts import compact_part_of
 from .._data.store import Hypergraph
 from .._data.table import LEVELS, SPLITS, TRAIN, Indices, Level, mask_of
 from .._fitted.encoders import Encoders
@@ -37,6 +36,7 @@ from .explaining.explanation import check_request, explanation, named_side
 from .explaining.importance import importance
 from .explaining.measures import is_measurable
 from .folder import RunFolder
+from .history import History
 
 
 class Run:
@@ -63,10 +63,8 @@ class Run:
         device: torch.device,
     ) -> None:
         self.metrics, self.history, self.data, self.split = metrics, history, data.store, data.split
-        self._fitted, self._data, self._folder, self._device = fitted, data, folder, device
-        if folder:
-            self._saved_metrics = folder.read_text(files.METRICS)
-            self._data = attrs.evolve(data, history=saved.read_history(folder, data.store))
+        self._fitted, self._folder, self._device = fitted, folder, device
+        self._history = History(fitted, data, folder, device)
 
     def __repr__(self) -> str:
         return f"Run({self.settings['model']}, {self.settings['task']}, test={self.metrics['test']})"
@@ -118,8 +116,9 @@ class Run:
         In hyperedge prediction, the items are candidate sets, and none sees itself in the structure.
         With `consistent`, each hyperedge gets the likeliest labelling that keeps the run's rules and its known labels.
         """
-        options |= {"top_k": top_k, "all_probabilities": all_probabilities, "unlabelled_only": unlabelled_only}
-        return in_one_frame(self.predict_in_chunks(data, consistent=consistent, **options))
+        shape = {"top_k": top_k, "all_probabilities": all_probabilities}
+        with self._predicting(data, options, shape, unlabelled_only, consistent, stores=True) as frames:
+            return in_one_frame(frames)
 
     def predict_in_chunks(
         self,
@@ -131,17 +130,33 @@ class Run:
         consistent: bool = False,
         **options: Any,
     ) -> Iterator[pd.DataFrame]:
-        """The table of `predict` in consecutive pieces, which `save` writes without holding them all."""
-        if top_k < 1:
-            raise HedgerowError(f"top_k must be 1 or more, not {top_k}.")
-        with explaining_memory_errors():
-            joined = self.task.joined(self._data, data, options) if _is_given(data, options) else None
+        """The table of `predict` in consecutive pieces, which `save` writes without holding them all.
+
+        It stores no states for later calls.
+        """
+        shape = {"top_k": top_k, "all_probabilities": all_probabilities}
+        with self._predicting(data, options, shape, unlabelled_only, consistent, stores=False) as frames:
+            yield from frames
+
+    @contextmanager
+    def _predicting(
+        self,
+        data: Any,
+        options: Mapping[str, Any],
+        shape: Mapping[str, Any],
+        unlabelled_only: bool,
+        consistent: bool,
+        stores: bool,
+    ) -> Iterator[Iterator[pd.DataFrame]]:
+        if shape["top_k"] < 1:
+            raise HedgerowError(f"top_k must be 1 or more, not {shape['top_k']}.")
+        joining = self._history.joined(data, options, stores) if _is_given(data, options) else nullcontext()
+        with explaining_memory_errors(), joining as joined:
             inputs = self._inputs(joined)
             wanted = tables.asked(inputs.store, joined, self.level)
             if unlabelled_only:
                 wanted &= self.task.labels(inputs.store).codes < 0
-            shape = {"top_k": top_k, "all_probabilities": all_probabilities}
-            yield from tables.predictions(inputs, self._data, joined, wanted, shape, consistent)
+            yield tables.predictions(inputs, self._data, joined, wanted, shape, consistent)
 
     def predict_items(self, items: Indices) -> pd.DataFrame:
         """Just some rows of `predict()`, indexed by their row numbers in `data`."""
@@ -157,7 +172,7 @@ class Run:
         In hyperedge prediction, the hyperedges of `data` are taken as real, and negatives are drawn for them.
         """
         with explaining_memory_errors():
-            joined = self.task.joined(self._data, data, options, for_scoring=True)
+            joined = self.task.joined(self._history.latest(), data, options, for_scoring=True)
             inputs = self._inputs(joined)
             (found,) = answers(self._fitted, inputs, self.task.evaluation(self._data, joined), to_score=True)
         return Scores.of(self.task, found, self._data)
@@ -197,7 +212,7 @@ class Run:
             raise HedgerowError(f"There is no level {level!r}. {suggest(level, LEVELS)}")
         with explaining_memory_errors():
             new = NewData.read(data, self.data, options) if _is_given(data, options) else None
-            joined = new.joined_to(self._data.history, clock=self._data.clock) if new else None
+            joined = new.joined_to(self._history.latest().history, clock=self._data.clock) if new else None
             yield from tables.embeddings(self._inputs(joined), self._data, joined, level)
 
     @property
@@ -221,7 +236,7 @@ class Run:
         check_request(self._fitted, passes)
         side, name = named_side(hyperedge_id, node_id)
         with explaining_memory_errors():
-            joined = self.task.joined(self._data, data, options) if _is_given(data, options) else None
+            joined = self.task.joined(self._history.latest(), data, options) if _is_given(data, options) else None
             return explanation(self._inputs(joined), self._data, joined, side, name, passes)
 
     def importance(self, *, passes: int | None = None) -> pd.DataFrame:
@@ -237,32 +252,32 @@ class Run:
 
     def append(self, data: Any, **options: Any) -> dict[str, int]:
         """Add rows and labels to what later predictions see, without retraining. Returns counts of the changes."""
-        folder, history = self._folder, self._data.history
-        with folder.locked(patience=-1) if folder else nullcontext():
-            if folder:  # another process may have been at work since this run was opened
-                if folder.read_text(files.METRICS) != self._saved_metrics:
-                    raise HedgerowError(f"{self.path} has been trained anew since it was opened. Open it again.")
-                history = saved.read_history(folder, self.data)
-            new = NewData.read(data, self.data, options)
-            inputs = self._inputs(new.joined_to(history, for_keeping=True, clock=self._data.clock))
-            Batch.miniature(inputs.store, inputs.lookups)  # what cannot be predicted on is refused now
-            if folder:
-                save(inputs.store, folder.path / files.APPENDED, force=True)
-        self._data = attrs.evolve(self._data, history=inputs.store)
-        before, after = (int(np.count_nonzero(self.task.labels(store).codes >= 0)) for store in (history, inputs.store))
-        return {**{f"{at}s": inputs.store.count(at) - history.count(at) for at in LEVELS}, "labels": after - before}
+        before, after = self._history.append(NewData.read(data, self.data, options), self._check)
+        labels = [int(np.count_nonzero(self.task.labels(store).codes >= 0)) for store in (before, after)]
+        return {**{f"{at}s": after.count(at) - before.count(at) for at in LEVELS}, "labels": labels[1] - labels[0]}
 
     def save_results(self) -> None:
         """Write the weights, the history and the metrics to the run's folder, if it has one."""
         if self._folder:
             saved.write_results(self._folder, self._fitted, self._data, self.history, self.metrics)
-            self._saved_metrics = self._folder.read_text(files.METRICS)
+            self._history.note_saved()
+
+    @property
+    def _data(self) -> RunData:
+        return self._history.data
 
     def _inputs(self, joined: Joined | None = None) -> Inputs:
         if joined:
             given = joined.rows[self.level][self.task.labels(joined.source).codes >= 0]
             warn_of_unknown_classes(self.task, self.task.labels(joined.store)[given], "the data's")
         return Inputs(self._fitted, joined.store if joined else self.data, self._device)
+
+    def _check(self, joined: Joined) -> None:
+        """What cannot be predicted on is refused before it is kept."""
+        self._inputs(joined)
+        part, _ = compact_part_of(joined.store, np.unique(joined.rows["hyperedge"]), joined.rows["node"])
+        for level, look_up in self._fitted.transforms.lookups(part).items():
+            look_up(np.arange(min(part.count(level), 1)))
 
     @cached_property
     def _answers(self) -> Mapping[int, Answers]:

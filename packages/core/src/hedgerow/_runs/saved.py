@@ -5,10 +5,7 @@ import io
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from .._data.formats import load, save
-from .._data.store import SIDES, IncidenceStore
 from .._data.table import LEVELS
 from .._fitted.fitted import Fitted
 from .._fitted.settings import Settings
@@ -73,15 +70,3 @@ def read_results(folder: RunFolder, fitted: Fitted) -> tuple[Epochs, dict[str, A
     if not all(isinstance(metrics.get(key), kind) for key, kind in _METRICS.items()):
         raise folder.damaged(files.METRICS, f"it needs {', '.join(_METRICS)}")
     return epochs, metrics
-
-
-def read_history(folder: RunFolder, store: IncidenceStore) -> IncidenceStore:
-    """The store that the run was trained on, with what has been appended to it."""
-    if not folder.has(files.APPENDED):
-        return store
-    history = load(folder.file(files.APPENDED))
-    first = slice(min(store.count("incidence"), 1000))
-    is_as_long = all(history.count(level) >= store.count(level) for level in LEVELS)
-    if not is_as_long or not all(np.array_equal(history.index(s)[first], store.index(s)[first]) for s in SIDES):
-        raise folder.damaged(files.APPENDED, f"it does not begin with the rows of {files.DATA}")
-    return history

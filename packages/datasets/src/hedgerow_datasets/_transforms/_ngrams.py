@@ -22,7 +22,7 @@ _CHARACTERS = HashingVectorizer(analyzer="char_wb", ngram_range=(2, 4), **_HASHI
 def fit_ngrams(texts: Iterable[str], rows: NDArray[Any], most: int) -> list[Encoder]:
     """The `most` commonest words and character n-grams that stand in two rows. Each text stands in so many `rows`."""
     encoders = []
-    for counts in _counts(texts):
+    for counts in _counts(texts, (None, None)):
         hashes, ngram = np.unique(counts.indices, return_inverse=True)
         frequency = np.bincount(ngram, np.repeat(rows, np.diff(counts.indptr)), len(hashes))
         kept = np.sort(np.argsort(-frequency, kind="stable")[:most])
@@ -37,19 +37,31 @@ def encode_ngrams(texts: Sequence[str], encoders: Sequence[Encoder]) -> sparse.c
     if not len(texts):
         return sparse.csr_array((0, sum(len(encoder["idf"]) for encoder in encoders)), dtype=np.float32)
     parts = []
-    for counts, encoder in zip(_counts(texts), encoders, strict=True):
-        x = counts[:, encoder["hashes"]]
+    for x, encoder in zip(_counts(texts, [encoder["hashes"] for encoder in encoders]), encoders, strict=True):
         x.data = (1 + np.log(x.data)) * encoder["idf"][x.indices]
         x.data /= np.repeat(np.sqrt((x * x).sum(1)), np.diff(x.indptr))
         parts.append(x)
     return sparse.hstack(parts, format="csr", dtype=np.float32)
 
 
-def _counts(texts: Iterable[str]) -> tuple[sparse.csr_array, sparse.csr_array]:
-    """Character n-grams lie within words, so those of each distinct word are found once."""
+def _counts(texts: Iterable[str], kept: Sequence[Any]) -> tuple[sparse.csr_array, sparse.csr_array]:
+    """Of words and of character n-grams, each of all hashes or of some that are `kept`.
+
+    Character n-grams lie within words, so those of each distinct word are found once.
+    """
     plain = [unicodedata.normalize("NFKC", text[:MOST_CHARACTERS]).casefold() for text in texts]
     pieces = [text.split() for text in plain]
     codes, words = pd.factorize(np.array(["", *chain.from_iterable(pieces)], object))
     entries = np.ones(len(codes) - 1, np.float32), codes[1:], np.cumsum([0, *map(len, pieces)])
     holds_word = sparse.csr_array(entries, shape=(len(plain), len(words)))
-    return sparse.csr_array(_WORDS.transform(plain)), holds_word @ sparse.csr_array(_CHARACTERS.transform(words))
+    return _columns(_WORDS.transform(plain), kept[0]), holds_word @ _columns(_CHARACTERS.transform(words), kept[1])
+
+
+def _columns(counts: Any, hashes: NDArray[np.int32] | None) -> sparse.csr_array:
+    """Indexing would take time for each of the millions of hashes, however short the texts."""
+    if hashes is None:
+        return sparse.csr_array(counts)
+    places = hashes.searchsorted(counts.indices)
+    is_kept = np.append(hashes, -1)[places] == counts.indices
+    entries = counts.data[is_kept], places[is_kept], np.append(0, is_kept.cumsum())[counts.indptr]
+    return sparse.csr_array(entries, shape=(counts.shape[0], len(hashes)))

@@ -41,6 +41,7 @@ class Columns(Transform):
 
     encodes = ("numbers", "dates", "vectors", "categories", "tags")
     past_only = True
+    needs_history = False
 
     def __init__(self, max_categories: int = 10_000) -> None:
         if max_categories < 1:

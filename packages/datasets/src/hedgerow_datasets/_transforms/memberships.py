@@ -18,6 +18,7 @@ class Memberships(Transform):
     """
 
     past_only = True
+    needs_history = False
 
     def __init__(self, most: int = 16_384, least: int = 8) -> None:
         if most < 1:

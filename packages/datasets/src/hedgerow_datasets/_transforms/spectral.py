@@ -28,6 +28,7 @@ class Spectral(Transform):
     """
 
     past_only = True
+    needs_history = False
 
     def __init__(self, width: int = 0) -> None:
         if width < 0:

@@ -41,6 +41,7 @@ class Text(Transform):
 
     encodes = ("text",)
     past_only = True
+    needs_history = False
 
     def __init__(self, max_ngrams: int = 4096, model: str = "") -> None:
         if max_ngrams < 1:
