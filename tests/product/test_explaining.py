@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import hedgerow
+from hedgerow._runs.explaining.reasons import Candidates, Change, Reason, within
 from hedgerow_cli import main
 
 KEYS = {"hyperedge": "ticket", "node": "account"}
@@ -260,3 +261,11 @@ def test_the_report_on_large_data_says_what_it_leaves_out(run, tmp_path, monkeyp
     page = hedgerow.report(run, tmp_path / "report.html").read_text(encoding="utf-8")
     assert "It is left out" in page
     assert page.count("channel (membership column)") == 1
+
+
+def test_columns_are_tried_before_members_use_up_the_passes():
+    def sort(plural, count, cost):
+        return Candidates(plural, range(count), lambda thing: [Reason(plural, str(thing), [Change()] * cost)])
+
+    assert within(90, [sort("columns", 13, 4), sort("members", 15, 6)])[1] == ["9 of 15 members"]
+    assert within(90, [sort("columns", 99, 4), sort("members", 15, 6)])[1] == ["12 of 15 members", "81 of 99 columns"]

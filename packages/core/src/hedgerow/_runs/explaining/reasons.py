@@ -156,8 +156,11 @@ class Subject:
 
 
 def within(most_changes: int, candidates: Sequence[Candidates]) -> tuple[list[Reason], list[str]]:
-    """The reasons that fit, and how many of each sort do not. The sorts take turns, so that none uses up all."""
-    chosen, left_out = list[Reason](), []
+    """The reasons that fit, and how many of each sort do not. The sorts take turns, so that none uses up all.
+
+    The first has a head start. Its things are in no useful order, so the one left out might matter most.
+    """
+    chosen, left_out, for_the_others = list[Reason](), [], most_changes / 3
     turns = deque((sort, 0) for sort in candidates)
     while turns:
         sort, done = turns.popleft()
@@ -170,5 +173,6 @@ def within(most_changes: int, candidates: Sequence[Candidates]) -> tuple[list[Re
             continue
         most_changes -= cost
         chosen += reasons
-        turns.append((sort, done + 1))
+        has_head_start = sort is candidates[0] and most_changes > for_the_others
+        turns.insert(0 if has_head_start else len(turns), (sort, done + 1))
     return chosen, left_out
