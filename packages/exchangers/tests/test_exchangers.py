@@ -4,7 +4,7 @@ from cases import assert_near, shuffled_segments
 
 import hedgerow
 from hedgerow.testing import check_exchanger
-from hedgerow_exchangers import Attention, DeepSets, NormedExchanger, Performer, Switch, add_exchanged, fused
+from hedgerow_exchangers import Attention, DeepSets, NormedExchanger, Performer, Switch, add_exchanged, blocks, fused
 
 NAMES = "attention", "performer", "switch", "deepsets"
 DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available()]
@@ -68,6 +68,7 @@ def test_compiles_with_torch_compile():
 def test_fused_block_equals_the_generic_one(backend, monkeypatch, own_residual, read, recompute, precision):
     """With dropout on, and with blocks so small that every grouping is cut into several."""
     monkeypatch.setitem(fused._BLOCK_ELEMENTS, backend.device, 10 * 30)
+    monkeypatch.setattr(blocks, "_LEAST_ALONE", 1)
     exchangers = Switch(10, 2, dropout=0.3), Attention(10, 2, dropout=0.0 if read else 0.1)
     groupings = [1] * 12 + [0, 2, 3, 23, 40], [20, 20, 38, 2]
     if read:  # leaving segments out moves the others' positions, and so their masks

@@ -1,6 +1,9 @@
 """Each back end against the plain reference, in outputs and gradients."""
 
 import math
+import os
+import subprocess
+import sys
 
 import pytest
 import torch
@@ -178,3 +181,11 @@ def test_stream_operations_match_the_reference(backend, height, width, dtype, to
     expected = run(stream)
     for name, got in run(backend.kernels.stream).items():
         assert_near(name, got, expected[name], tolerance if width > 1 else 1e-2)
+
+
+@pytest.mark.skipif(torch.backends.cpu.get_cpu_capability() != "AVX512", reason="the other tests take this path")
+def test_the_kernels_for_avx2_match_the_reference_too():
+    held = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma"}
+    command = [sys.executable, "-m", "pytest", "-q", __file__, "-k", "numba and (match_the_reference or replay)"]
+    result = subprocess.run(command, env=os.environ | held, capture_output=True, text=True, check=False)
+    assert result.returncode == 0, result.stdout

@@ -16,11 +16,11 @@ from hedgerow import Segments
 from .attention import Attention
 from .blocks import Block, blocks_of
 from .ops import backends
-from .ops.dropout import draw_seed
+from .ops.dropout import draw_seed, keep_mask
 from .ops.problem import Problem
 
 # Elements of x per block. A CPU wants its cache to hold a block, and a GPU wants few launches.
-_BLOCK_ELEMENTS = {"cpu": 2**20, "cuda": 2**25}
+_BLOCK_ELEMENTS = {"cpu": 2**19, "cuda": 2**25}
 # Multiplications. Fewer take less time than oneDNN needs to plan a new shape, and samples bring one in every step.
 _LEAST_FOR_ONEDNN = 2**26
 _HAS_ONEDNN = torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available()
@@ -41,7 +41,31 @@ class _Branch(NamedTuple):
     dropout: float
     seed: Tensor
 
-    def problem(self, qkv: Tensor, block: Block) -> Problem:
+    def used(self, qkv: Tensor, block: Block) -> Tensor:
+        """The rows of the Q, K, V weights, or of their gradient, that a block needs. A row alone attends to itself."""
+        return qkv[2 * len(qkv) // 3 :] if block.alone else qkv
+
+    def attended(self, kernels: Any, qkv: Tensor, block: Block) -> Any:
+        if block.alone:
+            return self._dropped(qkv, block)
+        return kernels.forward(self._problem(qkv, block))[0].flatten(1)
+
+    def replayed(self, kernels: Any, qkv: Tensor, block: Block, d_mixed: Tensor) -> tuple[Tensor, Tensor]:
+        """What `attended` gave, and the gradient of `qkv`."""
+        if block.alone:
+            return self._dropped(qkv, block), self._dropped(d_mixed, block)
+        problem = self._problem(qkv, block)
+        mixed, d_qkv = kernels.replay(problem, d_mixed.view_as(problem.qkv[:, 0]))
+        return mixed.flatten(1), d_qkv.flatten(1)
+
+    def _dropped(self, v: Tensor, block: Block) -> Tensor:
+        if not self.dropout:
+            return v
+        positions, heads = block.position + block.layout.order[:, None], self.attention.heads
+        kept = keep_mask(self.seed, positions, heads, 1, self.dropout)[..., 0].to(v.dtype) / (1 - self.dropout)
+        return torch.flatten(v.unflatten(1, (heads, -1)) * kept, 1)
+
+    def _problem(self, qkv: Tensor, block: Block) -> Problem:
         heads, head_width = self.attention.heads, self.attention.head_width
         seed = self.seed + block.position * heads if self.dropout else self.seed
         qkv = qkv.view(-1, 3, heads, head_width)
@@ -79,6 +103,13 @@ def _product(a: Tensor, b: Tensor) -> Tensor:
     return F.linear(a, b)
 
 
+def _over_rows(a: Tensor, b: Tensor) -> Tensor:
+    """aᵀ b. oneDNN in float32 has to transpose its first operand, so that is the narrower one."""
+    if a.is_cpu and a.dtype == torch.float32 and a.shape[1] > b.shape[1]:
+        return _product(b.T, a.T).T
+    return _product(a.T, b.T)
+
+
 def _by_branch(flat: Sequence[Tensor]) -> list[_Weights]:
     size = len(_Weights._fields)
     return [_Weights(*flat[start : start + size]) for start in range(0, len(flat), size)]
@@ -100,9 +131,9 @@ class _AddAttention(torch.autograd.Function):
         for branch, w in zip(branches, _by_branch(flat), strict=True):
             w_qkv, w_output = w.qkv.to(dtype), w.output.to(dtype)
             for block in branch.blocks:
-                qkv = _product(kernels.stream.normalise(x, block.rows, w.gain, w.shift, branch.eps, dtype), w_qkv)
-                mixed, _ = kernels.forward(branch.problem(qkv, block))
-                kernels.stream.add(out, block.rows, _product(mixed.flatten(1), w_output), w.bias)
+                z = kernels.stream.normalise(x, block.rows, w.gain, w.shift, branch.eps, dtype)
+                qkv = _product(z, branch.used(w_qkv, block))
+                kernels.stream.add(out, block.rows, _product(branch.attended(kernels, qkv, block), w_output), w.bias)
                 if keep:
                     kept.append(qkv)
         ctx.save_for_backward(x, *flat, *kept)
@@ -122,13 +153,12 @@ class _AddAttention(torch.autograd.Function):
                 w_qkv, w_output = w.qkv.to(dtype), w.output.to(dtype)
                 for block in branch.blocks:
                     z = kernels.stream.normalise(x, block.rows, w.gain, w.shift, branch.eps, dtype)
-                    qkv = next(kept, None)
-                    problem = branch.problem(_product(z, w_qkv) if qkv is None else qkv, block)
+                    used, qkv = branch.used(w_qkv, block), next(kept, None)
+                    qkv = _product(z, used) if qkv is None else qkv
                     d_y, d_bias = kernels.stream.take(d_out, block.rows, dtype)
-                    d_mixed = _product(d_y, w_output.T).view_as(problem.qkv[:, 0])
-                    mixed, d_qkv = (result.flatten(1) for result in kernels.replay(problem, d_mixed))
-                    d_z = _product(d_qkv, w_qkv.T)
+                    mixed, d_qkv = branch.replayed(kernels, qkv, block, _product(d_y, w_output.T))
+                    d_z = _product(d_qkv, used.T)
                     d_gain, d_shift = kernels.stream.normalise_backward(d_z, x, block.rows, w.gain, branch.eps, d_x)
-                    d_output = _product(d_y.T, mixed.T)
-                    torch._foreach_add_(list(d), [d_gain, d_shift, _product(d_qkv.T, z.T), d_output, d_bias])
+                    sums = [d.gain, d.shift, branch.used(d.qkv, block), d.output, d.bias]
+                    torch._foreach_add_(sums, [d_gain, d_shift, _over_rows(d_qkv, z), _over_rows(d_y, mixed), d_bias])
         return None, None, None, None if ctx.x_is_residual else d_out, d_x, *d_flat

@@ -13,7 +13,10 @@ from .compiling import Kernel, inlined, routine
 from .lanes import LANES, floats, floats_at, indices_at, load, store, words
 from .performer import performer, performer_backward
 from .softmax_attention import Needs, Rows, Shape, Work, attend, attend_backward
-from .vectors import Address, Dropout, Memory, read, write
+from .vectors import Address, Dropout, Memory, fetch_ahead, read, write
+
+# Rows of the next pack. More would push this one out of the cache.
+_MOST_AHEAD = 128
 
 
 class Tensors(NamedTuple):
@@ -84,16 +87,16 @@ def _carve(at: Address, rows: int, padded: int) -> tuple[Rows, Address]:
 
 @routine
 def _copy_in(target: Address, source: Memory, order: Address, rows: int, stride: int, start: int, work: Work) -> None:
-    for i in range(rows):
-        for column in range(0, work.padded, LANES):
+    for column in range(0, work.padded, LANES):
+        for i in range(rows):
             values = read(source, order[i] * stride + start + column, work.head_width - column)
             store(target + (i * work.padded + column), values)
 
 
 @routine
 def _copy_out(source: Address, target: Memory, order: Address, rows: int, stride: int, start: int, work: Work) -> None:
-    for i in range(rows):
-        for column in range(0, work.padded, LANES):
+    for column in range(0, work.padded, LANES):
+        for i in range(rows):
             values = load(source + (i * work.padded + column))
             write(target, order[i] * stride + start + column, work.head_width - column, values)
 
@@ -108,6 +111,16 @@ def _numbers_in(target: Address, source: Memory, order: Address, rows: int, head
 def _numbers_out(source: Address, target: Memory, order: Address, rows: int, heads: int, head: int) -> None:
     for i in range(rows if target.address else 0):
         floats_at(target.address)[order[i] * heads + head] = source[i]
+
+
+@routine
+def _fetch_share(job: Job, position: int, rows: int, head: int) -> None:
+    """A head reads a short piece of each row, which no processor foresees. So each fetches some of the next pack."""
+    order, width = indices_at(job.order) + position, job.heads * job.head_width
+    for i in range(rows * head // job.heads, rows * (head + 1) // job.heads):
+        fetch_ahead(job.x.qkv, order[i] * 3 * width, 3 * width)
+        if job.d.qkv.address:
+            fetch_ahead(job.d.out, order[i] * width, width)
 
 
 @routine
@@ -140,6 +153,9 @@ def _run_tasks(job: Job, packs: Any, first_task: int, end_task: int) -> None:
             store(work.starts, floats(0))
             for later in range(segment + 1, end_segment):
                 store(work.starts + (offsets[later] - position), floats(words(offsets[later] - position)))
+        if end_segment < job.segments:
+            ahead = min(offsets[packs[task // heads + 2]] - position - rows, _MOST_AHEAD)
+            _fetch_share(job, position + rows, ahead, head)
         shape = Shape(rows, rows, job.scale, end_segment > segment + 1)
         dropout = Dropout(job.dropout.seed + position * heads + head, heads, job.dropout.cutoff, job.dropout.gain)
         width, start = heads * job.head_width, head * job.head_width

@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 
 from .compiling import Kernel, inlined, routine
-from .lanes import LANES, floats, indices_at, lane_numbers, total, where
+from .lanes import LANES, floats, floats_at, indices_at, lane_numbers, total, where
 from .pool import threads
 from .vectors import Floats, Memory, fetch_ahead, memory, read, write
 
 _NORMALISE, _NORMALISE_BACKWARD, _ADD, _TAKE = range(4)
-_ROWS_AHEAD = 6
+_ROWS_AHEAD = 14
 
 
 class _Job(NamedTuple):
@@ -39,20 +39,19 @@ def _accumulate(target: Memory, at: int, count: int, values: Floats) -> None:
 
 @inlined
 def _moments(job: _Job, row: int) -> tuple[float, float]:
-    """A row's mean, and the inverse of its standard deviation."""
-    sums = squares = floats(0)
+    """A row's mean, and the inverse of its standard deviation, in one pass around its first value."""
+    first, sums, squares = floats_at(job.whole.address)[row], floats(0), floats(0)
     for c in range(0, job.width, LANES):
-        sums += read(job.whole, row + c, job.width - c)
-    mean = total(sums) * numba.float32(1 / job.width)
-    for c in range(0, job.width, LANES):
-        centred = where(lane_numbers() < job.width - c, read(job.whole, row + c, job.width - c) - mean, 0)
-        squares += centred * centred
-    return mean, 1 / math.sqrt(total(squares) * (1 / job.width) + job.eps)
+        shifted = where(lane_numbers() < job.width - c, read(job.whole, row + c, job.width - c) - first, 0)
+        sums, squares = sums + shifted, squares + shifted * shifted
+    share = numba.float32(1 / job.width)
+    mean = total(sums) * share
+    variance = max(total(squares) * share - mean * mean, numba.float32(0))
+    return first + mean, numba.float32(1) / math.sqrt(variance + numba.float32(job.eps))
 
 
 @inlined
-def _normalise(job: _Job, row: int, own: int) -> None:
-    mean, inverse = _moments(job, row)
+def _normalise(job: _Job, row: int, own: int, mean: float, inverse: float) -> None:
     for c in range(0, job.width, LANES):
         n = job.width - c
         unit = (read(job.whole, row + c, n) - mean) * inverse
@@ -60,8 +59,7 @@ def _normalise(job: _Job, row: int, own: int) -> None:
 
 
 @inlined
-def _normalise_backward(job: _Job, row: int, own: int, sums: int) -> None:
-    mean, inverse = _moments(job, row)
+def _normalise_backward(job: _Job, row: int, own: int, sums: int, mean: float, inverse: float) -> None:
     plain = along_unit = floats(0)
     for c in range(0, job.width, LANES):
         n = job.width - c
@@ -70,7 +68,8 @@ def _normalise_backward(job: _Job, row: int, own: int, sums: int) -> None:
         _accumulate(job.sums, sums + _padded(job.width) + c, LANES, d_z)
         d_unit = d_z * read(job.gain, c, n)
         plain, along_unit = plain + d_unit, along_unit + d_unit * unit
-    offset, slope = total(plain) * (1 / job.width), total(along_unit) * (1 / job.width)
+    share = numba.float32(1 / job.width)
+    offset, slope = total(plain) * share, total(along_unit) * share
     for c in range(0, job.width, LANES):
         n = job.width - c
         unit = (read(job.whole, row + c, n) - mean) * inverse
@@ -83,18 +82,28 @@ def _padded(width: int) -> int:
     return (width // LANES + 2) * LANES  # a spare cache line keeps threads' sums apart
 
 
-@routine
-def _run_share(jobs: Any, thread: int, threads: int) -> None:
-    job = jobs[0]
-    rows, width, sums = indices_at(job.rows), job.width, thread * 2 * _padded(job.width)
-    for i in range(job.height * thread // threads, job.height * (thread + 1) // threads):
+@inlined
+def _as_floats(source: Memory) -> Memory:
+    """Saying so lets the compiler drop the other branch from every access."""
+    return Memory(source.address, False)
+
+
+@inlined
+def _rows(job: _Job, start: int, stop: int, sums: int) -> None:
+    rows, width = indices_at(job.rows), job.width
+    is_norm = job.operation == _NORMALISE or job.operation == _NORMALISE_BACKWARD
+    moments = _moments(job, rows[start] * width) if is_norm else (numba.float32(0), numba.float32(0))
+    for i in range(start, stop):
         row, own, ahead = rows[i] * width, i * width, rows[min(i + _ROWS_AHEAD, job.height - 1)] * width
         fetch_ahead(job.whole, ahead, width)
+        mean, inverse = moments
+        if is_norm:  # the next row's, so that the wait for them overlaps with this row's work
+            moments = _moments(job, rows[min(i + 1, stop - 1)] * width)
         if job.operation == _NORMALISE:
-            _normalise(job, row, own)
+            _normalise(job, row, own, mean, inverse)
         elif job.operation == _NORMALISE_BACKWARD:
             fetch_ahead(job.target, ahead, width)
-            _normalise_backward(job, row, own, sums)
+            _normalise_backward(job, row, own, sums, mean, inverse)
         elif job.operation == _ADD:
             for c in range(0, width, LANES):
                 n = width - c
@@ -104,6 +113,22 @@ def _run_share(jobs: Any, thread: int, threads: int) -> None:
                 values = read(job.whole, row + c, width - c)
                 write(job.block, own + c, width - c, values)
                 _accumulate(job.sums, sums + c, LANES, values)
+
+
+@routine
+def _run_share(jobs: Any, thread: int, threads: int) -> None:
+    operation, rows, height, width, eps, whole, target, block, gain, bias, sums = jobs[0]
+    whole, target, gain, bias, sums = (
+        _as_floats(whole),
+        _as_floats(target),
+        _as_floats(gain),
+        _as_floats(bias),
+        _as_floats(sums),
+    )
+    job = _Job(operation, rows, height, width, eps, whole, target, block, gain, bias, sums)
+    start, stop = height * thread // threads, height * (thread + 1) // threads
+    if start < stop:
+        _rows(job, start, stop, thread * 2 * _padded(width))
 
 
 @Kernel

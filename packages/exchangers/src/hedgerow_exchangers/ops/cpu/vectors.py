@@ -9,6 +9,7 @@ from torch import Tensor
 from ..dropout import FIRST_MULTIPLIER, SECOND_MULTIPLIER, STRIDE
 from .compiling import inlined, routine
 from .lanes import (
+    HAS_AVX512,
     LANES,
     floats,
     floats_at,
@@ -92,6 +93,8 @@ def memory(tensor: Tensor | None) -> Memory:
 def read(source: Memory, offset: int, count: int) -> Floats:
     if source.is_half:
         return floats(load_some(halves_at(source.address) + offset, count) << 16)
+    if not HAS_AVX512 and count >= LANES:
+        return load(floats_at(source.address) + offset)
     return load_some(floats_at(source.address) + offset, count)
 
 
@@ -100,6 +103,8 @@ def write(target: Memory, offset: int, count: int, values: Floats) -> None:
     if target.is_half:
         bits = words(values)
         store_some(halves_at(target.address) + offset, count, (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16)
+    elif not HAS_AVX512 and count >= LANES:
+        store(floats_at(target.address) + offset, values)
     else:
         store_some(floats_at(target.address) + offset, count, values)
 
@@ -117,19 +122,21 @@ def multiply(
 ) -> None:
     """C = AB, or C += AB, where B is `[depth, width]` and A[i, k] is `a[i * a_row + k * a_step]`.
 
-    `width` is a multiple of 16. Rows are done in eights, so A and C must have room for the spare ones.
+    `width` is a multiple of 16. Rows are done in eights or fours, so A and C must have room for the spare ones.
     """
-    for i in range(0, rows, 8):
+    for i in range(0, rows, 8 if HAS_AVX512 else 4):
         for column in range(0, width, LANES):
             c0 = c1 = c2 = c3 = c4 = c5 = c6 = c7 = floats(0)
             for k in range(depth):
                 x, y = a + (i * a_row + k * a_step), load(b + (k * width + column))
                 c0, c1, c2, c3 = c0 + x[0] * y, c1 + x[a_row] * y, c2 + x[2 * a_row] * y, c3 + x[3 * a_row] * y
-                x = x + 4 * a_row
-                c4, c5, c6, c7 = c4 + x[0] * y, c5 + x[a_row] * y, c6 + x[2 * a_row] * y, c7 + x[3 * a_row] * y
+                if HAS_AVX512:
+                    x = x + 4 * a_row
+                    c4, c5, c6, c7 = c4 + x[0] * y, c5 + x[a_row] * y, c6 + x[2 * a_row] * y, c7 + x[3 * a_row] * y
             at = c + (i * width + column)
             _put_four(at, width, c0, c1, c2, c3, add)
-            _put_four(at + 4 * width, width, c4, c5, c6, c7, add)
+            if HAS_AVX512:
+                _put_four(at + 4 * width, width, c4, c5, c6, c7, add)
 
 
 @inlined
