@@ -112,5 +112,6 @@ from ._training.tensorboard import TensorBoard as TensorBoard
 from ._training.train import resume as resume
 from ._training.train import train as train
 from ._training.trainer import Progress as Progress
+from ._training.update import update as update
 
 __version__: str

@@ -52,6 +52,7 @@ class Training:
     split_within: float = _checked(0.0, lambda share: 0 <= share <= 1, "auto, or from 0 to 1")
     valid_values: tuple[str, ...] = ()
     test_values: tuple[str, ...] = ()
+    refit: bool = False
 
     epochs: int = at_least(1, default=500)
     patience: int = at_least(0, default=0)

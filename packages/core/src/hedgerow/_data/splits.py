@@ -11,7 +11,7 @@ from .clock import as_times, time_column, times_of
 from .hashing import column_hashes, id_hashes, incidence_hashes, scramble
 from .relations import Relations
 from .store import IncidenceStore, Side
-from .table import NO_SPLIT, SPLITS, TEST, TRAIN, VALID, Categorical, Column, Indices, Level, is_blank
+from .table import NO_SPLIT, SPLITS, TEST, TRAIN, VALID, Categorical, Column, Indices, Level, Mask, is_blank
 
 Split = NDArray[np.int8]
 Shares = tuple[float, ...]
@@ -140,6 +140,42 @@ def split(
     return result
 
 
+def split_further(
+    store: IncidenceStore,
+    level: Level,
+    method: str,
+    *,
+    used: Mask,
+    learned: Mask,
+    held_out: int,
+    seed: int,
+    within: float,
+) -> Split:
+    """A split of the `used` labels, for a model that has already `learned` from some. Those stay in training.
+
+    So does all that must lie in one part with them, or that is no later. Of the rest, about `held_out` labels, but
+    at most half, go to validation and test in equal parts. A method that is not by time or group draws at random.
+    """
+    splitter = _Splitter(store, level, (), seed)
+    (kind, _, name), is_learned = method.partition(":"), learned[splitter.labelled]
+    keys: NDArray[Any]
+    if kind == "time":
+        keys = splitter.times(name)[splitter.unit]
+        is_free = np.isfinite(keys) & (keys > keys[is_learned].max())
+    else:
+        keys = (scramble(splitter.group_keys(name), seed) if kind == "group" else splitter.keys)[splitter.unit]
+        if within:
+            alone = splitter.is_divided(within)[splitter.unit] | np.isin(keys, keys[is_learned])
+            keys[alone] = incidence_hashes(store, seed, np.flatnonzero(splitter.labelled)[alone])
+        is_free = ~np.isin(keys, keys[is_learned])
+    is_free &= used[splitter.labelled]
+    result = np.where(used, np.int8(TRAIN), np.int8(NO_SPLIT))
+    if is_free.any():
+        share = min(0.5, held_out / is_free.sum())
+        result[np.flatnonzero(splitter.labelled)[is_free]] = _cut(keys[is_free], (1 - share, share / 2, share / 2))
+    return result
+
+
 def _cut(keys: NDArray[Any], shares: Shares) -> Split:
     """Cut in the order of the keys, as near to the shares as is possible while equal keys stay together."""
     _, group, sizes = np.unique(keys, return_inverse=True, return_counts=True)
@@ -185,7 +221,7 @@ class _Splitter:
         strata = self._rarities() if is_stratified else np.zeros(len(self.unit), np.int8)
         rarest = np.full(len(self.units), strata.max())
         np.minimum.at(rarest, self.unit, strata)
-        is_divided = scramble(self.keys, self.seed) / 2**64 < within
+        is_divided = self.is_divided(within)
         of_units = np.empty(len(self.units), np.int8)
         of_units[~is_divided] = _cut_each(self.keys[~is_divided], rarest[~is_divided], self.shares)
         parts = of_units[self.unit]
@@ -193,6 +229,10 @@ class _Splitter:
             keys = incidence_hashes(self.store, self.seed, np.flatnonzero(self.labelled)[alone])
             parts[alone] = _cut_each(keys, strata[alone], self.shares)
         return parts
+
+    def is_divided(self, within: float) -> Mask:
+        """Which units are split label by label."""
+        return np.asarray(scramble(self.keys, self.seed) / 2**64 < within)
 
     def _rarities(self) -> Indices:
         """For each labelled item, the rank of its class from the rarest up."""
@@ -218,17 +258,20 @@ class _Splitter:
         return self._with_validation(self._per_unit(parts, unit, f"the split by {name!r}"))[self.unit]
 
     def by_time(self, name: str) -> Split:
+        times = self.times(name)
+        parts, is_timed = np.full(len(times), NO_SPLIT, np.int8), np.isfinite(times)
+        if is_timed.any():
+            parts[is_timed] = _cut(times[is_timed], self.shares)
+        return parts[self.unit]
+
+    def times(self, name: str) -> NDArray[Any]:
         """A unit with several times counts at its latest, so that training holds nothing from later."""
         if self.side == "hyperedge" and time_column(self.store, name):
-            times = times_of(self.store, name)[self.units]
-            parts, is_timed = np.full(len(times), NO_SPLIT, np.int8), np.isfinite(times)
-            if is_timed.any():
-                parts[is_timed] = _cut(times[is_timed], self.shares)
-            return parts[self.unit]
+            return times_of(self.store, name)[self.units]
         column, unit = self._column(name)
         latest = np.zeros(len(self.units), np.int64)
         np.maximum.at(latest, unit, np.unique(as_times(column, name), return_inverse=True)[1])
-        return _cut(latest, self.shares)[self.unit]
+        return latest
 
     def group_keys(self, name: str) -> NDArray[np.uint64]:
         column, unit = self._column(name)

@@ -28,12 +28,16 @@ from .._tasks.query import RunData
 from .._tasks.task import Task, defines, target_lookup
 from .blend import Blend
 from .settings import Settings
+from .start import Start
 from .transforms import Transforms
 
 
 @attrs.frozen(eq=False)
 class Fitted:
-    """Settings, a fitted task, fitted transforms, a network with the schema that it was built for, and its blend."""
+    """Settings, a fitted task, fitted transforms, a network with the schema that it was built for, and its blend.
+
+    It has a `start` if its training carries on from another.
+    """
 
     settings: Settings
     task: Task
@@ -41,6 +45,7 @@ class Fitted:
     schema: Schema
     network: Network
     blend: Blend
+    start: Start | None = None
 
     @classmethod
     def fit(
@@ -57,7 +62,7 @@ class Fitted:
 
     @classmethod
     def restore(cls, settings: Settings, state: Mapping[str, Any]) -> Fitted:
-        """From a saved `state`, with the same first weights as `fit` drew."""
+        """From a saved `state`, with the same first weights as `fit` drew, or else those of its start."""
         clock = Clock(**state["clock"]) if settings.training.time != NO_CLOCK else None
         task, transforms = settings.new_task(), Transforms.of(settings, clock)
         task.state = state["task"]
@@ -67,7 +72,10 @@ class Fitted:
             )
         fitted = cls._built(settings, task, transforms, Schema(**state["schema"]))
         fitted.restore_results(state)
-        return fitted
+        if not state.get("start"):
+            return fitted
+        fitted.network.load_state_dict(state["start"]["weights"] or fitted.network.state_dict())
+        return attrs.evolve(fitted, start=Start(**state["start"]))
 
     def restore_results(self, state: Mapping[str, Any]) -> None:
         """Take on what training adds to a `state`, beside the network's weights."""
@@ -107,7 +115,11 @@ class Fitted:
             "clock": clock,
             "blend": self.blend.state(),
             "model": dict(model.state) if isinstance(model, Estimator) else None,
+            "start": self.start and attrs.asdict(self.start),
         }
+
+    def copy_of_weights(self) -> dict[str, torch.Tensor]:
+        return {name: weight.to("cpu", copy=True) for name, weight in self.network.state_dict().items()}
 
     def with_training(self, **changes: Any) -> Fitted:
         return attrs.evolve(self, settings=self.settings.with_training(**changes))

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from .._data.hashing import id_hashes, incidence_hashes
-from .._data.splits import count_per_unit
+from .._data.splits import count_per_unit, units_of
 from .._data.table import TRAIN, VALID, Indices, Mask, mask_of
 from .._fitted.blend import Blend
 from .._fitted.inputs import Inputs
@@ -28,6 +28,7 @@ _MOST_OUTPUTS = {TRAIN: 2**25, VALID: 2**23}
 # In validation items. It draws the weights towards equal ones, which matters only where those are few.
 _PRIOR = 5.0
 _LEAST_WEIGHT = 0.02
+_ONE_ASIDE_IN = 10
 
 
 class Examples(NamedTuple):
@@ -46,6 +47,21 @@ class Examples(NamedTuple):
         query = Query(store, items, shown[VALID], targets=target_lookup(task, store)(items)) if len(items) else None
         folds = queries_by_fold(data, store, task.level, shown[TRAIN], task.level, _chosen(task, data, TRAIN))
         return cls(_labelled(inputs, folds), _labelled(inputs, [query]) if query else None, query)
+
+    @classmethod
+    def for_refit(cls, inputs: Inputs, data: RunData) -> "Examples":
+        """With nothing held out, an estimator still has to know when to stop. It tells from some of the training."""
+        task, store, is_training = inputs.fitted.task, data.store, data.split == TRAIN
+        side, unit = units_of(store, task.level)
+        is_aside = (id_hashes(store, side, data.settings.seed + 3) % np.uint64(_ONE_ASIDE_IN) == 0)[unit]
+        chosen = _chosen(task, data, TRAIN)
+
+        def labelled(items: Mask) -> Labelled:
+            return _labelled(inputs, queries_by_fold(data, store, task.level, is_training, task.level, items))
+
+        if not (chosen & is_aside).any() or not (chosen & ~is_aside).any():
+            return cls(labelled(chosen), None, None)
+        return cls(labelled(chosen & ~is_aside), labelled(chosen & is_aside), None)
 
     def teach(self, estimator: Estimator, seed: int) -> None:
         estimator.fit(self.training, self.validation, seed)

@@ -1,5 +1,6 @@
 """Taking a fitted value through training to a finished run."""
 
+import copy
 import logging
 import time
 from collections.abc import Callable, Mapping
@@ -11,6 +12,7 @@ import numpy as np
 import torch
 
 from .._data.table import SPLITS, TEST, TRAIN, VALID
+from .._fitted.fitted import Fitted
 from .._fitted.inputs import Inputs
 from .._fitted.outputs import answers, held_out_answers
 from .._nn.estimator import Estimator
@@ -26,6 +28,7 @@ from .batches import FullBatches
 from .estimating import Examples, weigh
 from .group import ProcessGroup
 from .plan import log_plan, log_task
+from .refitting import refitted, with_nothing_held_out
 from .sampled import SampledBatches
 from .timing import log_clock
 from .trainer import Progress, Trainer, validation_scores
@@ -47,7 +50,23 @@ class Job:
     on_epoch: OnEpoch | None
 
     def run(self) -> Run:
-        fitted, device, group, folder = self.inputs.fitted, self.inputs.device, self.group, self.folder
+        fitted, start = self.inputs.fitted, self.inputs.fitted.start
+        if start and start.is_refit:
+            self._refit()
+            return self._finished([dict(row) for row in start.history], dict(start.metrics))
+        first_state = copy.deepcopy(fitted.task.state)
+        history, metrics = self._train_and_score()
+        if self.data.settings.refit and (self.data.split > TRAIN).any():
+            return self._refitting(first_state, history, metrics).run()
+        return self._finished(history, metrics)
+
+    @property
+    def _is_refit(self) -> bool:
+        start = self.inputs.fitted.start
+        return start is not None and start.is_refit
+
+    def _train_and_score(self) -> tuple[Epochs, dict[str, Any]]:
+        fitted, device, group = self.inputs.fitted, self.inputs.device, self.group
         studied: Mapping[str, Any] = {}
         if group.is_main:
             log_clock(self.data.store, fitted.task, fitted.settings, self.data.clock.pace() if self.data.clock else "")
@@ -58,12 +77,45 @@ class Job:
         model = fitted.network.model
         history, metrics = self._fit_estimator(model) if isinstance(model, Estimator) else self._train_network()
         if group.is_main:
-            metrics |= {**studied, **self._blend()}
-            metrics = {**self._score_and_calibrate(), **metrics, "peak_memory_mb": peak_memory_mb(device)}
+            metrics |= {**studied, **self._blend(), **(fitted.start.metrics if fitted.start else {})}
+            metrics = {**self._score_and_calibrate(), **metrics}
+        return history, metrics
+
+    def _refitting(self, first_state: Mapping[str, Any], history: Epochs, metrics: Mapping[str, Any]) -> "Job":
+        """The job of the refit. One file replaces the run's start with its own, so either can be resumed."""
+        data, group = with_nothing_held_out(self.data), self.group
+        if not group.is_main:
+            fitted = Fitted.restore(self.inputs.fitted.settings, group.broadcast(None))
+            return attrs.evolve(self, inputs=Inputs(fitted, data.store, self.inputs.device), data=data)
+        inputs = refitted(self.inputs, self.data, first_state, history, metrics)
+        if self.folder:
+            self.folder.in_training.write_state(files.FITTED, {**inputs.fitted.state(), "split": data.split})
+        group.broadcast(inputs.fitted.state())
+        return attrs.evolve(self, inputs=inputs, data=data)
+
+    def _refit(self) -> None:
+        fitted, model = self.inputs.fitted, self.inputs.fitted.network.model
+        if self.group.is_main:
+            log.info("Refitting on the validation and test labels too. The scores stay those measured before.")
+        estimators = [fitted.blend.estimators[name] for name in fitted.blend.weights]
+        if isinstance(model, Estimator):
+            estimators.append(model)
+        else:
+            self._train_network()
+        if estimators and self.group.is_main:
+            examples = Examples.for_refit(self.inputs, self.data)
+            for estimator in estimators:
+                examples.teach(estimator, self.data.settings.seed)
+
+    def _finished(self, history: Epochs, metrics: dict[str, Any]) -> Run:
+        fitted, device, folder = self.inputs.fitted, self.inputs.device, self.folder
+        if fitted.start:  # from here on, the last checkpoint has all that resuming needs
+            fitted = attrs.evolve(fitted, start=attrs.evolve(fitted.start, weights={}))
+        metrics = {**metrics, "peak_memory_mb": peak_memory_mb(device)}
         if folder:
             write_results(folder.in_training, fitted, self.data, history, metrics)
             folder.finish_replacing()
-        metrics, state = group.broadcast((metrics, fitted.state()))
+        metrics, state = self.group.broadcast((metrics, fitted.state()))
         fitted.restore_results(state)
         return Run(fitted, self.data, history, metrics, folder, device)
 
@@ -74,7 +126,8 @@ class Job:
         batches = SampledBatches(self.inputs, self.data, group) if is_sampled else FullBatches(self.inputs, self.data)
         if group.is_main:
             log_plan(self.inputs, self.data, batches)
-        trainer = Trainer(fitted, batches, self.inputs.device, group)
+        course = fitted.start.course if fitted.start else {}
+        trainer = Trainer(fitted.with_training(**course), batches, self.inputs.device, group)
         if checkpoint := group.broadcast(self._read_checkpoint()):
             with folder.in_training.reading(files.CHECKPOINT) if folder else nullcontext():
                 trainer.restore(checkpoint)
@@ -114,12 +167,14 @@ class Job:
         if not self.folder or not self.folder.in_training.has(files.CHECKPOINT):
             return None
         checkpoint = self.folder.in_training.read_state(files.CHECKPOINT)
+        if checkpoint.get("is_refit", False) != self._is_refit:  # it is that of the stage before
+            return None
         log.info("Resuming after epoch %d.", len(checkpoint.get("history", ())))
         return checkpoint
 
     def _save_checkpoint(self, trainer: Trainer) -> None:
         if self.folder:
-            self.folder.in_training.write_state(files.CHECKPOINT, trainer.state())
+            self.folder.in_training.write_state(files.CHECKPOINT, {**trainer.state(), "is_refit": self._is_refit})
 
     def _score_and_calibrate(self) -> dict[str, Any]:
         fitted, task = self.inputs.fitted, self.inputs.fitted.task

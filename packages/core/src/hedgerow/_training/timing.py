@@ -64,17 +64,21 @@ def as_the_clock_sees(store: IncidenceStore, settings: Training) -> IncidenceSto
     return store if settings.time == NO_CLOCK else Relations(store).cut_by_time(settings.time)
 
 
+def without_timeless(store: IncidenceStore, task: Task, split: Split, time: str) -> Split:
+    """The split without the items that have no time."""
+    is_timeless = np.isinf(times_of(store, time))[units_of(store, task.level)[1]]
+    if count := np.count_nonzero(is_timeless & (task.labels(store).codes >= 0)):
+        log.warning("%s labelled %ss have no %r, so they are not used.", f"{count:,}", task.level, time)
+    return np.where(is_timeless, np.int8(NO_SPLIT), split)
+
+
 def clock_for(store: IncidenceStore, task: Task, split: Split, settings: Training) -> tuple[Clock, Split]:
     """The clock with its periods, and the split without the items that have no time."""
-    hyperedge = units_of(store, task.level)[1]
-    is_timeless = np.isinf(times_of(store, settings.time))[hyperedge]
-    if count := np.count_nonzero(is_timeless & (task.labels(store).codes >= 0)):
-        log.warning("%s labelled %ss have no %r, so they are not used.", f"{count:,}", task.level, settings.time)
-    split = np.where(is_timeless, np.int8(NO_SPLIT), split)
+    split = without_timeless(store, task, split, settings.time)
     if not (split == TRAIN).any():
         raise HedgerowError(f"No training {task.level} has a {settings.time!r}. Fill it in, {_TURN_OFF}.")
     parts = np.full(store.count("hyperedge"), NO_SPLIT, np.int8)
-    np.maximum.at(parts, hyperedge, split)
+    np.maximum.at(parts, units_of(store, task.level)[1], split)
     return Clock.fit(store, settings.time, settings.refresh, parts), split
 
 

@@ -64,13 +64,8 @@ def train(
     devices = typed("devices", given.get("devices", 0), int)
     group = group_for(devices)
     folder = RunFolder(out) if out is not None and group.is_main else None
-    if folder:
-        folder.check_is_free(force)
-        _require_formats("A run folder holds its data as HDF5.", "`out`")
-    with _reserving(folder), explaining_memory_errors():
-        if folder:
-            folder.check_is_free(force)  # again, now that no other process can fill it
-        store = _in_memory_if_small(load(data))
+    with taking(folder, force), explaining_memory_errors():
+        store = in_memory_if_small(load(data))
         chosen = resolve(store, {**given, "devices": devices or group.size})
         store = as_the_clock_sees(store, chosen.training)
         device = group.own(choose_device(chosen.training.device))
@@ -113,7 +108,8 @@ def _train_in_processes(
     with nullcontext(folder.path) if folder else scratch_folder(0, "Sharing the data") as path:
         saved.write_start(RunFolder(path), fitted, data)
         resume_in_processes(path, data.settings.devices, device.type, on_epoch)
-        fitted, _ = saved.read_start(RunFolder(path), fitted.settings.flat())
+        fitted, finished = saved.read_start(RunFolder(path), fitted.settings.flat())
+        data = fitted.data(data.store, finished.split)  # a refit leaves another split
         return Run(fitted, data, *saved.read_results(RunFolder(path), fitted), folder, device)
 
 
@@ -148,9 +144,21 @@ def resume_reserved(
         resume_in_processes(folder.path, processes, place.type, on_epoch)
         return open_run(folder.path, device=str(place))
     fitted = fitted.with_training(device=str(place))
-    data = fitted.data(_in_memory_if_small(data.store), data.split)
+    data = fitted.data(in_memory_if_small(data.store), data.split)
     with explaining_memory_errors():
         return Job(Inputs(fitted, data.store, place), data, group, folder if group.is_main else None, on_epoch).run()
+
+
+@contextmanager
+def taking(folder: RunFolder | None, force: bool) -> Iterator[None]:
+    """Hold a new run's folder, if it has one."""
+    if folder:
+        folder.check_is_free(force)
+        _require_formats("A run folder holds its data as HDF5.", "`out`")
+    with _reserving(folder):
+        if folder:
+            folder.check_is_free(force)  # again, now that no other process can fill it
+        yield
 
 
 @contextmanager
@@ -164,7 +172,7 @@ def _reserving(folder: RunFolder | None) -> Iterator[None]:
             raise
 
 
-def _in_memory_if_small(store: IncidenceStore) -> IncidenceStore:
+def in_memory_if_small(store: IncidenceStore) -> IncidenceStore:
     return store.in_memory() if store.count("incidence") <= _MOST_IN_MEMORY else store
 
 
