@@ -16,12 +16,25 @@ import typer
 import hedgerow
 
 from ._data_commands import load_with_notes
-from ._options import DATA_HELP, Config, Device, Force, Keywords, Settings, assignments, overrides_settings, reads_data
+from ._options import (
+    DATA_HELP,
+    Config,
+    Device,
+    Force,
+    Keywords,
+    RunPath,
+    Settings,
+    assignments,
+    overrides_settings,
+    reads_data,
+)
 from ._terminal import print_lines, say
+from ._using_runs import opened
 
 commands = typer.Typer()
 
 Devices = Annotated[int | None, typer.Option(metavar="N", min=1, help="Train on N GPUs, or in N processes on the CPU.")]
+Refit = Annotated[bool | None, typer.Option(help="End by learning from the validation and test labels too.")]
 
 
 @commands.command()
@@ -31,6 +44,7 @@ def train(
     data: Annotated[list[str] | None, typer.Argument(metavar="DATA", help=DATA_HELP)] = None,
     *,
     overrides: Keywords,
+    refit: Refit = None,
     device: Device = None,
     devices: Devices = None,
     config: Config = None,
@@ -48,7 +62,7 @@ def train(
     Settings come from the preset, then --config, then --set, then the options that name one.
     """
     if resume:
-        others = data or None, config, settings, out, *overrides.values(), *data_options.values()
+        others = data or None, config, settings, out, refit, *overrides.values(), *data_options.values()
         if force or any(value is not None for value in others):
             raise hedgerow.HedgerowError(
                 "--resume keeps the run's own data and settings. Give it only --device, --devices or --tensorboard."
@@ -59,11 +73,29 @@ def train(
         raise hedgerow.HedgerowError("Name the DATA to train on, or continue a run with --resume RUN.")
 
     given = assignments("--set", settings)
-    overrides |= {"device": device, "devices": devices}
+    overrides |= {"refit": refit, "device": device, "devices": devices}
     store = load_with_notes(data, data_options)
     with nullcontext(out) if out else _fresh_folder(data[0]) as folder:
         training = partial(hedgerow.train, store, out=folder, force=force, config=config, settings=given, **overrides)
         _run_training(training, folder, tensorboard)
+
+
+@commands.command()
+def update(
+    run: RunPath,
+    out: Annotated[Path, typer.Option(metavar="RUN", help="The new run's folder.")],
+    epochs: Annotated[int | None, typer.Option(metavar="N", help="By default, a small part of the run's own.")] = None,
+    lr: Annotated[float | None, typer.Option(metavar="RATE", help="By default, half the run's own.")] = None,
+    refit: Refit = None,
+    device: Device = None,
+    force: Force = False,
+) -> None:
+    """Carry on from a run's weights with what has been appended, as a new run.
+
+    Both runs are scored on the latest labels, which neither has learned from.
+    """
+    updating = partial(hedgerow.update, opened(run, device), out=out, force=force, epochs=epochs, lr=lr, refit=refit)
+    _run_training(updating, out, tensorboard=False)
 
 
 @contextmanager
@@ -110,4 +142,11 @@ def _run_training(training: Callable[..., hedgerow.Run], folder: Path, tensorboa
     for part in filter(run.metrics.get, ("valid", "test")):
         print_lines(f"{part:5}  {line}" for line in run.scores(part).lines())
     print_lines([f"best epoch {run.metrics['best_epoch']} of {run.metrics['epochs']}"])
+    if facts := run.metrics.get("update"):
+        old, new = facts["old_test"], run.metrics["test"]
+        print_lines(f"old to new, on test  {name} {old[name]:.4f} to {new[name]:.4f}" for name in new)
+    if facts := run.metrics.get("refit"):
+        print_lines(
+            [f"then refitted with the {facts['labels']:,} validation and test labels; the scores are from before"]
+        )
     say(f"Predict with: hedgerow predict {quoted}")

@@ -45,13 +45,16 @@ def portable(settings: Settings) -> dict[str, Any]:
 
 
 def on_one_device(given: Mapping[str, Any]) -> dict[str, Any]:
-    """The settings of a run that trains alone, even under torchrun, whose other processes have runs of their own."""
+    """The settings of a run that trains alone, even under torchrun, whose other processes have runs of their own.
+
+    It is kept only for its scores, which a refit would not change.
+    """
     if str(given.get("devices", 1)) not in ("0", "1"):
         raise HedgerowError(
             "Each run of a search or a comparison has one device. Leave out devices. To search on several, "
             "start tune once for each."
         )
-    return {**given, "devices": 1}
+    return {**{key: value for key, value in given.items() if key != "refit"}, "devices": 1}
 
 
 @contextmanager

@@ -19,7 +19,7 @@ def reason_tables(run: Run, hyperedge: HyperedgeId | None) -> dict[str, pd.DataF
         return {}
     passes = int(np.clip(_ROWS_IN_ALL_PASSES // run.data.count("incidence"), _FEWEST_PASSES, _MOST_PASSES))
     tables = {"explanation": _explanation(run, hyperedge, passes)}
-    if run.metrics["valid"]:
+    if run.metrics["valid"] and "refit" not in run.metrics:
         tables["importance"] = run.importance(passes=passes)
     return tables
 

@@ -46,8 +46,9 @@ def report(
     tables = {}
     if part or scored_parts(run):
         part = chosen_part(run, part)
-        tables = dict(run.task.report_sections(run.answers(part)))
-        drawn["structure"] = structure.scores_by_structure(run, part)
+        if "refit" not in run.metrics:  # its weights have since learned from these items
+            tables = dict(run.task.report_sections(run.answers(part)))
+            drawn["structure"] = structure.scores_by_structure(run, part)
         if run.scores(part).periods:
             drawn["periods"] = curves.scores_by_period(run, part)
     figures = {

@@ -3,7 +3,7 @@
 import logging
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -11,31 +11,41 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from .._base.settings import Training
+from .._data.chunks import chunks
 from .._data.hashing import id_hashes
 from .._data.parts import part_of
 from .._data.store import IncidenceStore
-from .._data.table import TRAIN, Level, Mask
+from .._data.table import TRAIN, Categorical, Level, Mask
 from .._fitted.fitted import Fitted
 from .._fitted.inputs import Inputs
 from .._nn.coded_head import CodedHead
 from .._nn.item_features import ItemFeatures
 from .._nn.model import Schema
 from .._tasks.query import RunData
-from .._tasks.task import target_lookup
+from .._tasks.task import Task, items_within, target_lookup
 from .column_map import ColumnMap
 
 log = logging.getLogger("hedgerow")
 _MOST_INCIDENCES, _MOST_LABELS = 2**18, 2**16
-_SHARE_OF_EPOCHS, _LEAST_EPOCHS, _SHARE_OF_LR = 1 / 6, 20, 0.5
+_VALUES_AT_ONCE = 2**22
+# A share of the run's own, and the least. A new class has all to learn.
+_EPOCHS, _EPOCHS_FOR_NEW_OUTPUTS = (1 / 15, 10), (1 / 3, 40)
+_SHARE_OF_LR = 0.5
 # For each weight by name, what some of its axes stand for.
 Axes = dict[str, dict[int, ColumnMap]]
 
 
-def short_course(settings: Training) -> dict[str, Any]:
+def short_course(old: Fitted, new: Fitted) -> dict[str, Any]:
     """The settings for going on from trained weights. The rate falls to zero, since a refit keeps its last step."""
-    epochs = max(math.ceil(_SHARE_OF_EPOCHS * settings.epochs), min(settings.epochs, _LEAST_EPOCHS))
+    settings = new.settings.training
+    share, least = _EPOCHS_FOR_NEW_OUTPUTS if set(_outputs(new)) - set(_outputs(old)) else _EPOCHS
+    epochs = max(math.ceil(share * settings.epochs), min(settings.epochs, least))
     return {"epochs": epochs, "lr": _SHARE_OF_LR * settings.lr, "schedule": "cosine"}
+
+
+def _outputs(fitted: Fitted) -> Sequence[object]:
+    names: Sequence[object] = fitted.task.state.get("classes", range(fitted.task.outputs))
+    return names
 
 
 def carried_on(old: Fitted, data: RunData, device: torch.device) -> Inputs:
@@ -44,10 +54,24 @@ def carried_on(old: Fitted, data: RunData, device: torch.device) -> Inputs:
     new, lookups = Fitted.fit(attrs.evolve(old.settings, training=data.settings), store, split, data.clock)
     inputs = Inputs(new, store, device, lookups)
     if old.network.state_dict():
-        sample, shown = _sample(old, store, split == TRAIN)
+        sample, shown = _sample(old, store, _known_to_both(old.task, new.task, store, split == TRAIN))
         read = _input_axes(Inputs(old, sample, device), Inputs(new, store, device, lookups).of(sample), shown)
         _carry(old.network, new.network, read, _output_axes(old, new, sample, shown))
     return inputs.of(data.store)
+
+
+def _known_to_both(old: Task, new: Task, store: IncidenceStore, items: Mask) -> Mask:
+    """Those of the items that have no new class. It would make columns differ that mean the same."""
+    labels = new.labels(store)
+    if not old.unknown_classes(labels[np.flatnonzero(items)]):
+        return items
+    each = Categorical(np.arange(len(labels.categories)), labels.categories)
+    before, after = old.targets(each), new.targets(each)
+    is_known = [
+        old.as_outputs(before[some]).sum(1) == new.as_outputs(after[some]).sum(1)
+        for some in chunks(len(each), items_within(new, _VALUES_AT_ONCE))
+    ]
+    return np.asarray(items & torch.cat(is_known).numpy()[labels.codes])
 
 
 def _sample(fitted: Fitted, store: IncidenceStore, shown: Mask) -> tuple[IncidenceStore, Mask]:
@@ -109,8 +133,7 @@ def _growing_axes(fitted: Fitted, wider: Schema) -> Iterator[tuple[str, int]]:
 def _output_axes(old: Fitted, new: Fitted, store: IncidenceStore, shown: Mask) -> Axes:
     """The head's last layer has a row for each output. Before it, a coded head has one for each column of a code."""
     head, names = new.network.head, {weight: name for name, weight in new.network.named_parameters()}
-    outputs = (one.task.state.get("classes", range(one.task.outputs)) for one in (old, new))
-    rows = dict.fromkeys(_last_weights(head), ColumnMap.by_names(*outputs))
+    rows = dict.fromkeys(_last_weights(head), ColumnMap.by_names(_outputs(old), _outputs(new)))
     if isinstance(head, CodedHead) and isinstance(old.network.head, CodedHead):
         rows |= dict.fromkeys(_last_weights(head.narrow), _label_columns(old, new, store, shown))
     return {names[weight]: {0: columns} for weight, columns in rows.items()}

@@ -25,6 +25,7 @@ from .._tasks.task import Task, items_within, target_lookup
 log = logging.getLogger("hedgerow")
 _MOST_ITEMS = {TRAIN: 2**16, VALID: 2**14}
 _MOST_OUTPUTS = {TRAIN: 2**25, VALID: 2**23}
+_LEAST_IF_QUICK, _SHARE_IF_QUICK = 2**13, 0.25
 # In validation items. It draws the weights towards equal ones, which matters only where those are few.
 _PRIOR = 5.0
 _LEAST_WEIGHT = 0.02
@@ -39,13 +40,14 @@ class Examples(NamedTuple):
     validation_query: Query | None
 
     @classmethod
-    def of(cls, inputs: Inputs, data: RunData) -> "Examples":
-        """No item's features hold its own label. Of many items, some stand for all."""
+    def of(cls, inputs: Inputs, data: RunData, is_quick: bool = False) -> "Examples":
+        """No item's features hold its own label. Of many items, some stand for all, and fewer if it `is_quick`."""
         task, store, is_training = inputs.fitted.task, data.store, data.split == TRAIN
         shown = {part: shown_to(part, data, task.level) if data.clock else is_training for part in (TRAIN, VALID)}
         items = np.flatnonzero(_chosen(task, data, VALID))
         query = Query(store, items, shown[VALID], targets=target_lookup(task, store)(items)) if len(items) else None
-        folds = queries_by_fold(data, store, task.level, shown[TRAIN], task.level, _chosen(task, data, TRAIN))
+        chosen = _chosen(task, data, TRAIN, is_quick)
+        folds = queries_by_fold(data, store, task.level, shown[TRAIN], task.level, chosen)
         return cls(_labelled(inputs, folds), _labelled(inputs, [query]) if query else None, query)
 
     @classmethod
@@ -67,12 +69,14 @@ class Examples(NamedTuple):
         estimator.fit(self.training, self.validation, seed)
 
 
-def _chosen(task: Task, data: RunData, part: int) -> Mask:
+def _chosen(task: Task, data: RunData, part: int, is_quick: bool = False) -> Mask:
     in_part: Mask = data.split == part
     if task.objective == "classes":  # one that training lacks cannot be learned
         labels = task.labels(data.store)
         in_part &= ~np.isin(labels.categories, task.unknown_classes(labels))[labels.codes]
-    share = min(_MOST_ITEMS[part], items_within(task, _MOST_OUTPUTS[part])) / max(int(in_part.sum()), 1)
+    count = max(int(in_part.sum()), 1)
+    most = min(count, _MOST_ITEMS[part], items_within(task, _MOST_OUTPUTS[part]))
+    share = (min(most, max(_LEAST_IF_QUICK, _SHARE_IF_QUICK * most)) if is_quick else most) / count
     if share >= 1:
         return in_part
     items, seed = np.flatnonzero(in_part), data.settings.seed + 2

@@ -155,7 +155,8 @@ class Job:
         fitted = self.inputs.fitted
         if not fitted.blend.estimators or not (self.data.split == VALID).any():
             return {}
-        examples = Examples.of(self.inputs, self.data)
+        # Estimators cannot carry on, and would take most of an update's time.
+        examples = Examples.of(self.inputs, self.data, is_quick=fitted.start is not None)
         if examples.validation_query is None:
             return {}
         (own,) = answers(fitted, self.inputs, examples.validation_query)

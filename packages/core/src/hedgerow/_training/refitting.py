@@ -25,7 +25,7 @@ def refitted(
     """The start of the refit, from a run that has been scored. `first_state` is its task's before it trained."""
     measured = inputs.fitted
     further = carried_on(measured, with_nothing_held_out(data), inputs.device)
-    fitted, course = further.fitted, short_course(data.settings)
+    fitted, course = further.fitted, short_course(measured, further.fitted)
     calibration = {key: value for key, value in measured.task.state.items() if first_state.get(key) != value}
     fitted.task.state = {**fitted.task.state, **calibration}
     # With more classes, an estimator may have become too dear. The network then takes over its weight.

@@ -51,7 +51,7 @@ def update(
         run: A run, or its folder.
         out: The new run's folder. Without one, it lives in memory only.
         force: Replace a run that is already there, once the new one has finished.
-        epochs: By default, a sixth of the run's own, and at least 20.
+        epochs: By default, a fifteenth of the run's own, or a third if there are new classes.
         lr: By default, half the run's own.
         refit: End by learning from the validation and test labels too. By default, as the run did.
         on_epoch: Called with a `Progress` after every epoch.
@@ -68,7 +68,6 @@ def update(
         )
     given = {key: value for key, value in {"epochs": epochs, "lr": lr}.items() if value is not None}
     checked = Settings.of(run.settings | given).training
-    course = short_course(old.settings.training) | {key: getattr(checked, key) for key in given}
     with taking(folder, force), explaining_memory_errors():
         store = _with_columns_as_in(run.data, in_memory_if_small(run._data.history))
         before = Inputs(old, store, device)  # a tied model refuses new rows here
@@ -81,6 +80,7 @@ def update(
         _log_labels(is_new, split, data.settings.refit)
         inputs = carried_on(old, data, device)
         fitted = planned(inputs, split)
+        course = short_course(old, fitted) | {key: getattr(checked, key) for key in given}
         start = Start(weights=fitted.copy_of_weights(), course=course, metrics={"update": facts})
         fitted = attrs.evolve(fitted, start=start)
         data = fitted.data(store, split)
