@@ -16,7 +16,7 @@ ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 ON_PATH = {**os.environ, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
 # The commands of other pages need a GPU, a reader's own files or minutes, so they are only parsed.
-RUNNABLE = ["predicting.md", "cli.md", "scale.md", "formats.md", "time.md"]
+RUNNABLE = ["predicting.md", "cli.md", "scale.md", "formats.md", "time.md", "updating.md"]
 
 
 def examples(page, language):
