@@ -2,7 +2,9 @@
 
 import json
 import shutil
+import subprocess
 from pathlib import Path
+from time import sleep
 
 import numpy as np
 import pandas as pd
@@ -212,3 +214,36 @@ def test_the_command_updates_a_run_of_the_first_release(tmp_path, monkeypatch, c
     before, after = metrics["update"]["old_test"]["micro_f1"], metrics["test"]["micro_f1"]
     assert f"micro_f1 {before:.4f} to {after:.4f}" in printed
     assert "then refitted" in printed
+
+
+def test_an_update_survives_kill_9(tmp_path, program, cli):
+    old, new = grown(out=tmp_path / "old", epochs=2, blend=()), tmp_path / "new"
+    with subprocess.Popen([program, "update", old.path, "--out", new, "--epochs", "60"]) as process:
+        while not (new / "run.json").exists() and process.poll() is None:
+            sleep(0.01)
+        process.kill()
+    assert not (new / "metrics.json").exists()
+    cli(f"train --resume {new}")
+    whole = hedgerow.update(old.path, epochs=60)
+    torch.testing.assert_close(hedgerow.open_run(new).network.state_dict(), whole.network.state_dict())
+
+
+def test_node_labels_with_a_new_class():
+    table = tickets(0, 200)
+    table["account"] = table.account + table.queue
+    teams = table.drop_duplicates("account")[["account", "label"]].reset_index(drop=True)
+    is_early = (teams.label != "mail desk") & (teams.index % 2 == 0)
+    rows, keys = table[["ticket", "account"]], {"hyperedge": "ticket", "node": "account", "node_label": "label"}
+    old = hedgerow.train(hedgerow.load(rows, nodes=teams.assign(label=teams.label.where(is_early)), **keys), **QUICK)
+    old.append(rows, nodes=teams)
+    new = hedgerow.update(old)
+    assert new.task.state["classes"] == ["mail desk", *old.task.state["classes"]]
+    assert new.metrics["test"]["micro_f1"] > new.metrics["update"]["old_test"]["micro_f1"] + 0.2
+
+
+def test_a_search_keeps_refit_for_the_final_run(tmp_path):
+    data = hedgerow.load(tickets(0, 60), hyperedge="ticket", node="account", label="label")
+    epochs = []
+    hedgerow.tune(data, out=tmp_path, trials=1, model="mlp", epochs=2, refit=True, on_epoch=epochs.append)
+    assert len(epochs) == 2
+    assert "refit = true" in (tmp_path / "best.toml").read_text()
