@@ -186,6 +186,11 @@ class Run:
 
     def answers(self, part: str = "test") -> Answers:
         """The query and the network's outputs behind the scores of "test" or "valid"."""
+        if "refit" in self.metrics:
+            raise HedgerowError(
+                "The run was refitted on its validation and test labels, so it holds none out. `scores` has what was "
+                "measured before that. For more, train without --refit."
+            )
         if part not in SPLITS[1:] or not self.metrics[part]:
             raise HedgerowError(f"The run has no {part} items to score.")
         return self._answers[SPLITS.index(part)]
