@@ -97,7 +97,7 @@ def test_old_weights_land_on_their_columns(model, time):
         settings["transforms"] = ("node-identity", "known-labels")
     old = trained(tickets(0, 120), **settings)
     old.append(pd.concat([strangers, tickets(124, 60)]))
-    new, asked = hedgerow.update(old, epochs=1, lr=1e-12), unlabelled(tickets(184, 5))
+    new, asked = old.update(epochs=1, lr=1e-12), unlabelled(tickets(184, 5))
     classes = old.task.state["classes"]
     assert new.task.state["classes"] == ["app desk", *classes]
     before = logits(old, asked, classes)

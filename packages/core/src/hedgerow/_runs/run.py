@@ -261,6 +261,12 @@ class Run:
         labels = [int(np.count_nonzero(self.task.labels(store).codes >= 0)) for store in (before, after)]
         return {**{f"{at}s": after.count(at) - before.count(at) for at in LEVELS}, "labels": labels[1] - labels[0]}
 
+    def update(self, **options: Any) -> Run:
+        """A new run that carries on from these weights with all that was appended. See `hedgerow.update`."""
+        import hedgerow  # training builds on runs, so it is reached through the public names
+
+        return hedgerow.update(self, **options)
+
     def save_results(self) -> None:
         """Write the weights, the history and the metrics to the run's folder, if it has one."""
         if self._folder:

@@ -69,7 +69,7 @@ def update(
     given = {key: value for key, value in {"epochs": epochs, "lr": lr}.items() if value is not None}
     checked = Settings.of(run.settings | given).training
     with taking(folder, force), explaining_memory_errors():
-        store = _with_columns_as_in(run.data, in_memory_if_small(run._data.history))
+        store = _with_columns_as_in(run.data, in_memory_if_small(run._history.latest().history))
         before = Inputs(old, store, device)  # a tied model refuses new rows here
         is_new = _is_new(old.task, run.data, store)
         method, split = _split(run._data, old.task, store, is_new)
