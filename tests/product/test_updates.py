@@ -247,3 +247,14 @@ def test_a_search_keeps_refit_for_the_final_run(tmp_path):
     hedgerow.tune(data, out=tmp_path, trials=1, model="mlp", epochs=2, refit=True, on_epoch=epochs.append)
     assert len(epochs) == 2
     assert "refit = true" in (tmp_path / "best.toml").read_text()
+
+
+def test_an_ignored_clock_and_group_are_kept_but_never_become_features():
+    def grouped(table):
+        return table.assign(team=[f"g{int(ticket[1:]) // 7}" for ticket in table.ticket])
+
+    run = trained(grouped(tickets(0, 120)), load={"ignore": ["day", "team"]}, time="day", split="group:team", epochs=2)
+    run.append(grouped(later()))
+    new = run.update(epochs=1)
+    assert [name for level in hedgerow.LEVELS for name in new.data.table(level).columns] == ["queue"]
+    assert grouped(new.predict()).groupby("team").split.nunique().max() == 1

@@ -18,13 +18,17 @@ from .text_index import category_index, id_indexes
 log = logging.getLogger("hedgerow")
 
 
-def conformed(history: IncidenceStore, new: IncidenceStore, ignored: Collection[str] = ()) -> Hypergraph:
-    """The new data with just the history's feature columns, and with known ids and categories in its spelling."""
-    tables: dict[str, Any] = {f"{level}s": _conformed_table(history, new, level, ignored) for level in LEVELS}
+def conformed(
+    history: IncidenceStore, new: IncidenceStore, ignored: Collection[str], kept: Collection[str]
+) -> Hypergraph:
+    """The new data with just the history's feature columns and `kept` attributes, and in the history's spelling."""
+    tables: dict[str, Any] = {f"{level}s": _conformed_table(history, new, level, ignored, kept) for level in LEVELS}
     return Hypergraph(new.index("hyperedge"), new.index("node"), **tables)
 
 
-def _conformed_table(history: IncidenceStore, new: IncidenceStore, level: Level, ignored: Collection[str]) -> Table:
+def _conformed_table(
+    history: IncidenceStore, new: IncidenceStore, level: Level, ignored: Collection[str], kept: Collection[str]
+) -> Table:
     old, fresh = history.table(level), new.table(level)
     ids = {}
     if level != "incidence" and fresh.id_names:
@@ -38,6 +42,13 @@ def _conformed_table(history: IncidenceStore, new: IncidenceStore, level: Level,
         for name in old.columns
         if name in given and not is_among(name, ignored)
     }
+    attributes = {
+        name: _conformed_column(history, level, name, given[name])
+        if name in given
+        else blanks_like(column, fresh.count)
+        for name, column in old.attributes.items()
+        if name in kept
+    }
     labels = None
     if old.labels is not None and fresh.labels is not None:
         labels = _conformed_column(history, level, None, fresh.labels)
@@ -45,7 +56,7 @@ def _conformed_table(history: IncidenceStore, new: IncidenceStore, level: Level,
         log.warning("The run does not know the %s columns %s, so they are not used.", level, ", ".join(unused))
     if old.features is None and fresh.features is not None:
         log.warning("The run was trained without %s features, so those of the data are not used.", level)
-    return attrs.evolve(fresh, ids=ids, columns=columns, attributes={}, labels=labels, split=None)
+    return attrs.evolve(fresh, ids=ids, columns=columns, attributes=attributes, labels=labels, split=None)
 
 
 def _by_table(new: IncidenceStore, level: Level) -> Iterator[Mask]:
@@ -60,7 +71,9 @@ def _by_table(new: IncidenceStore, level: Level) -> Iterator[Mask]:
 def _conformed_column(history: IncidenceStore, level: Level, column: str | None, new: Column) -> Any:
     """Without a `column`, of the labels."""
     table = history.table(level)
-    old, name = (table.labels, table.label_name) if column is None else (table.columns[column], column)
+    old, name = (
+        (table.labels, table.label_name) if column is None else ({**table.attributes, **table.columns}[column], column)
+    )
     assert old is not None
     if isinstance(old, Categorical) and isinstance(new, Categorical) and "tags" not in (old.kind, new.kind):
         texts = new.categories

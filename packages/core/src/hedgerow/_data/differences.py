@@ -42,8 +42,9 @@ def report_join(history: IncidenceStore, new: IncidenceStore, rows: Rows) -> Non
 def refuse_to_rewrite(history: IncidenceStore, new: IncidenceStore, rows: Rows) -> None:
     """Ids that start again among the same members show only in that most known hyperedges get other labels or dates."""
     old, fresh = history.table("hyperedge"), new.table("hyperedge")
-    dates = [name for name, column in fresh.columns.items() if kind_of(column) == "dates"]
-    pairs = [(old.labels, fresh.labels), *((old.columns[name], fresh.columns[name]) for name in dates)]
+    before, after = ({**table.attributes, **table.columns} for table in (old, fresh))
+    dates = [name for name, column in after.items() if kind_of(column) == "dates"]
+    pairs = [(old.labels, fresh.labels), *((before[name], after[name]) for name in dates)]
     members = _replaced(history.table("incidence").labels, new.table("incidence").labels, rows["incidence"])
     changed = [new.index("hyperedge")[members], *(_replaced(*pair, rows["hyperedge"]) for pair in pairs)]
     count, known = len(np.unique(np.concatenate(changed))), np.count_nonzero(rows["hyperedge"] < old.count)

@@ -19,7 +19,7 @@ from .text_index import TextIndex, category_index, id_indexes, rows_with_ids_lik
 def join(history: IncidenceStore, new: IncidenceStore, rows: Rows) -> Hypergraph:
     """One hypergraph with the history's items first, and with those of `new` in their `rows`.
 
-    New values replace old ones, and blanks replace nothing.
+    New values replace old ones, and blanks replace nothing. Only those attributes stay that `new` has too.
     """
     joiner = _Joiner(history, new, rows)
     tables = {f"{level}s": joiner.table(level) for level in LEVELS}
@@ -47,13 +47,16 @@ class _Joiner:
         old, fresh, rows = self.history.table(level), self.new.table(level), self.rows[level]
         count = max(old.count, rows.max(initial=-1) + 1)
         marks, is_main = Relations(self.history).marks(level), Relations(self.new).is_main(level)
+        kept = {name: x for name, x in old.attributes.items() if name in marks or name in fresh.attributes}
         return Table(
             count,
             ids={} if level == "incidence" else self._ids(level),
             columns={
                 name: self._column(level, name, x, fresh.columns.get(name), count) for name, x in old.columns.items()
             },
-            attributes={name: _merge_mark(x, fresh.attributes.get(name), rows, count) for name, x in marks.items()},
+            attributes={
+                name: self._column(level, name, x, fresh.attributes.get(name), count) for name, x in kept.items()
+            },
             features=_merge_features(old.features, fresh.features, rows, count, level, is_main),
             labels=None if old.labels is None else self._column(level, None, old.labels, fresh.labels, count),
             label_name=old.label_name,
@@ -92,12 +95,6 @@ def _rename_earlier_holders(ids: list[Any], rows: Indices) -> Indices:
     for row in earlier:
         ids[0][row] += f" (earlier, {row})"
     return earlier
-
-
-def _merge_mark(old: Column, new: Column | None, rows: Indices, count: int) -> Column:
-    if isinstance(old, Categorical):
-        return _merge_texts(old, TextIndex(old.categories, str), new, rows, count)[0]
-    return _merge_values(old, new, rows, count)
 
 
 def _merge_texts(

@@ -10,7 +10,7 @@ import attrs
 import numpy as np
 
 from .._base.errors import HedgerowError
-from .clock import Clock, time_column
+from .clock import Clock
 from .conforming import check_side_tables, conformed
 from .differences import refuse_to_rewrite, report_join
 from .formats import load
@@ -44,11 +44,13 @@ class NewData:
         source: The data as it was given.
         ignored: The columns to leave blank.
         known_hyperedges: Whether those under known ids "extend" the old ones or are "new". None checks that they fit.
+        kept: The columns to join though they are no features. A clock always is.
     """
 
     source: IncidenceStore
     ignored: Collection[str] = ()
     known_hyperedges: KnownHyperedges | None = None
+    kept: Collection[str] = ()
 
     @classmethod
     def read(cls, data: Any, like: IncidenceStore, options: Mapping[str, Any]) -> NewData:
@@ -83,11 +85,11 @@ class NewData:
         """All of that but the join. Where the data has ids and no relations, it costs what its own rows cost."""
         check_relations(history, self.source, clock)
         source = Relations(self.source).cut_by_time(clock.column) if clock else self.source
-        plain, history = Relations(history).main_part(), with_feature(history, clock.column if clock else None)
-        new = with_marks(history, conformed(history, source, self.ignored), source)
+        kept = [*self.kept, *([clock.column] if clock else [])]
+        new = with_marks(history, conformed(history, source, self.ignored, kept), source)
         old_main, new_main = Relations(history).main_part(), Relations(new).main_part()
         rows = match(old_main, new_main, self.known_hyperedges, for_scoring=for_scoring)
-        check_side_tables(plain, new_main, rows, self.ignored)
+        check_side_tables(old_main, new_main, rows, self.ignored)
         if for_keeping and self.known_hyperedges is None:
             refuse_to_rewrite(old_main, new_main, rows)
         report_join(old_main, new_main, rows)
@@ -109,15 +111,6 @@ class Matched(NamedTuple):
         store, source = join(self.history, self.new, self.rows), self.data.source
         check_none_is_forgotten(self.history, self.new, store, self.data.ignored)
         return Joined(source, store, {level: items[: source.count(level)] for level, items in self.rows.items()})
-
-
-def with_feature(history: IncidenceStore, time: str | None) -> IncidenceStore:
-    """Only feature columns are joined, so the clock is made one. Encoders pass over what they were not fitted on."""
-    found = time_column(history, time) if time else None
-    if not time or not found or time in history.table(found[0]).columns:
-        return history
-    level, columns = found[0], {**history.table(found[0]).columns, time: found[1]}
-    return history.cached(("with feature", time), lambda: history.in_memory().replace(level, columns=columns))
 
 
 def _check_times(clock: Clock, history: IncidenceStore, new: IncidenceStore, rows: Rows, needs_times: bool) -> None:

@@ -40,9 +40,11 @@ def with_marks(history: IncidenceStore, new: Hypergraph, source: IncidenceStore)
     for key in given.keys:
         rows, old = given.holds(key, "hyperedge"), known.names.texts()[known.holds(key, "hyperedge")]
         names[rows] = respelled(names[rows], old, f"ids of the relation {key!r}")
-    new = new.replace("node", attributes={Relations.MAIN: np.where(given.is_main("node"), 1.0, np.nan)})
-    new = new.replace("hyperedge", attributes={Relations.NAME: Categorical.of(names)})
-    return new.replace("incidence", attributes=given.marks("incidence"))
+    new = new.replace(
+        "node", attributes={**new.nodes.attributes, Relations.MAIN: np.where(given.is_main("node"), 1.0, np.nan)}
+    )
+    new = new.replace("hyperedge", attributes={**new.hyperedges.attributes, Relations.NAME: Categorical.of(names)})
+    return new.replace("incidence", attributes={**new.incidences.attributes, **given.marks("incidence")})
 
 
 def all_rows(history: IncidenceStore, new: IncidenceStore, of_main_parts: Rows, clock: Clock | None) -> Rows:

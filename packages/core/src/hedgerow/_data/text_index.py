@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -69,8 +68,9 @@ def rows_with_ids_like(store: IncidenceStore, side: Side, ids: list[Texts]) -> I
 
 
 def category_index(store: IncidenceStore, level: Level, name: str | None) -> TextIndex:
-    """That of a feature column, or without a name of the labels. Free text and tags have no other spellings."""
-    column: Any = store.table(level).labels if name is None else store.table(level).columns[name]
+    """That of a column, or without a name of the labels. Free text and tags have no other spellings."""
+    table = store.table(level)
+    column = table.labels if name is None else {**table.attributes, **table.columns}[name]
     assert isinstance(column, Categorical)
     form = plain if column.kind == "categories" else str
     return store.cached(("categories", level, name), lambda: TextIndex(column.categories, form))

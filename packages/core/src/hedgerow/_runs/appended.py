@@ -14,7 +14,6 @@ from .._base.files import atomic_write, writing
 from .._data.formats import load, save
 from .._data.join import join
 from .._data.matching import Rows
-from .._data.new_data import with_feature
 from .._data.store import SIDES, Hypergraph, IncidenceStore
 from .._data.table import LEVELS
 from . import folder as files
@@ -22,7 +21,7 @@ from .folder import RunFolder
 
 # The whole is written again after so many appends, and after each while that costs little.
 _MOST_ADDITIONS, _FEW_INCIDENCES = 32, 2**13
-_ROW, _NUMBER, _CLOCK, _COUNTS = " hedgerow row", "appends", "clock", "counts_before"
+_ROW, _NUMBER, _COUNTS = " hedgerow row", "appends", "counts_before"
 
 
 class Appended:
@@ -47,7 +46,7 @@ class Appended:
             yield None
             self._read_anew()
 
-    def add(self, new: Hypergraph, rows: Rows, time: str | None, joined: Hypergraph) -> None:
+    def add(self, new: Hypergraph, rows: Rows, joined: Hypergraph) -> None:
         """Save one append, which has made the history into `joined`. The folder must be locked."""
         folder, number = self.folder, self._number + 1
         folder.mark_as_current()
@@ -57,7 +56,7 @@ class Appended:
                 shutil.copyfile(folder.file(files.DATA), scratch)
         for level in LEVELS:
             new = new.replace(level, attributes={**new.table(level).attributes, _ROW: rows[level].astype(np.float64)})
-        metadata = {_CLOCK: time, _COUNTS: list(map(self.history.count, LEVELS))}
+        metadata = {_COUNTS: list(map(self.history.count, LEVELS))}
         name = f"appended-{number:09d}-{secrets.token_hex(4)}.h5"
         save(attrs.evolve(new, metadata=metadata), folder.path / name)
         self.history, self._number, self._last = joined, number, name
@@ -91,7 +90,6 @@ class Appended:
                     if number != self._number + 1 or new.metadata[_COUNTS] != list(map(self.history.count, LEVELS)):
                         raise ValueError("it does not follow on from the appends before it")
                     rows = {at: np.asarray(new.table(at).attributes[_ROW], np.int64) for at in LEVELS}
-                self.history = with_feature(self.history, new.metadata[_CLOCK])
                 yield new, rows
                 self.history, self._number = join(self.history, new, rows), number
             self._last = name

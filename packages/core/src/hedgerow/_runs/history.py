@@ -68,6 +68,7 @@ class History:
     def append(self, new: NewData, check: Callable[[Joined], None]) -> tuple[IncidenceStore, IncidenceStore]:
         """Keep new data that passes a check. Returns the history before and after."""
         folder, clock = self._folder, self.data.clock
+        new = attrs.evolve(new, kept=[self.data.settings.split.partition(":")[2]])  # to split the history again
         with folder.locked(patience=-1) if folder else nullcontext(), self._lock:
             if folder and self._saved_metrics() != self._metrics:
                 raise HedgerowError(f"{folder.path} has been trained anew since it was opened. Open it again.")
@@ -77,7 +78,7 @@ class History:
             if self._states:
                 self._states.expect(matched.history, (matched.new, matched.rows))
             if self._appended:
-                self._appended.add(matched.new, matched.rows, clock.column if clock else None, joined.store.in_memory())
+                self._appended.add(matched.new, matched.rows, joined.store.in_memory())
             self.data = attrs.evolve(self.data, history=joined.store)
             if self._states:
                 self._states.keep_up(joined.store)

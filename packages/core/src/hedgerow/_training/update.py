@@ -10,7 +10,7 @@ from .._base.errors import HedgerowError
 from .._base.files import PathLike
 from .._data.splits import Split, split_further
 from .._data.store import IncidenceStore
-from .._data.table import LEVELS, NO_SPLIT, TEST, TRAIN, VALID, Mask
+from .._data.table import NO_SPLIT, TEST, TRAIN, VALID, Mask
 from .._fitted.inputs import Inputs
 from .._fitted.outputs import answers
 from .._fitted.settings import Settings
@@ -69,7 +69,7 @@ def update(
     given = {key: value for key, value in {"epochs": epochs, "lr": lr}.items() if value is not None}
     checked = Settings.of(run.settings | given).training
     with taking(folder, force), explaining_memory_errors():
-        store = _with_columns_as_in(run.data, in_memory_if_small(run._history.latest().history))
+        store = in_memory_if_small(run._history.latest().history)
         before = Inputs(old, store, device)  # a tied model refuses new rows here
         is_new = _is_new(old.task, run.data, store)
         method, split = _split(run._data, old.task, store, is_new)
@@ -87,16 +87,6 @@ def update(
         if folder:
             saved.write_start(folder, fitted, data)
         return Job(Inputs(fitted, store, device, inputs.lookups), data, group_for(1), folder, on_epoch).run()
-
-
-def _with_columns_as_in(trained_on: IncidenceStore, history: IncidenceStore) -> IncidenceStore:
-    """Appending makes the clock a column, and encoders that are fitted anew would take it for a feature."""
-    for level in LEVELS:
-        table, features = history.table(level), trained_on.table(level).columns
-        if others := {name: column for name, column in table.columns.items() if name not in features}:
-            columns = {name: column for name, column in table.columns.items() if name in features}
-            history = history.in_memory().replace(level, columns=columns, attributes={**table.attributes, **others})
-    return history
 
 
 def _is_new(task: Task, trained_on: IncidenceStore, history: IncidenceStore) -> Mask:
