@@ -32,12 +32,20 @@ JOBS: dict[str, Callable[[], object]] = {
     "predict run new.csv --out new-out.csv": lambda: hedgerow.save(
         hedgerow.open_run("run").predict("new.csv"), "new-out.csv"
     ),
+    "predict run new.csv --consistent --out decided.csv": lambda: hedgerow.save(
+        hedgerow.open_run("run").predict("new.csv", consistent=True), "decided.csv"
+    ),
+    "explain run new.csv --hyperedge-id first --out why.csv": lambda: hedgerow.save(
+        hedgerow.open_run("run").explain("new.csv", hyperedge_id="first"), "why.csv"
+    ),
     "evaluate run new.csv": lambda: hedgerow.open_run("run").evaluate("new.csv"),
     "embed run --level node --out nodes.parquet": lambda: hedgerow.save(
         hedgerow.open_run("run").embed(level="node"), "nodes.parquet"
     ),
     "report run": lambda: hedgerow.report(hedgerow.open_run("run"), "run/report.html"),
     "append run new.csv": lambda: hedgerow.open_run("run").append("new.csv"),
+    "update run --epochs 1 --out run-2": lambda: hedgerow.update("run", epochs=1, out="run-2"),
+    "train all.h5 --epochs 3 --refit --out final": lambda: hedgerow.train("all.h5", epochs=3, refit=True, out="final"),
     "tune all.h5 --trials 2 --epochs 1 --search lr=0.01,0.02 --out search": lambda: hedgerow.tune(
         "all.h5", trials=2, epochs=1, space={"lr": "0.01,0.02"}, out="search"
     ),
@@ -55,7 +63,8 @@ def times(rows: int, in_python: bool, jobs: list[str]) -> list[str]:
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         write_csv(Path("all.csv"), rows, text=False)
         new = pd.read_csv("all.csv", nrows=200)
-        new.assign(ticket="new-" + new["ticket"]).to_csv("new.csv", index=False)
+        tickets = ("new-" + new["ticket"]).mask(new["ticket"] == new["ticket"][0], "first")
+        new.assign(ticket=tickets).to_csv("new.csv", index=False)
         seconds = []
         for command in jobs:
             started = time.perf_counter()

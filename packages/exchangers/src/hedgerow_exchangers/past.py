@@ -1,12 +1,14 @@
 """Attention on a segment's past, for data with a clock."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from hedgerow import Dropout, Exchanger, HedgerowError, Segments, at_least_float32
 
 from . import functional
 from .ops.window import Window, dots, mix
+from .ops.window_softmax import softmax
 
 
 class PastAttention(Exchanger):
@@ -41,15 +43,11 @@ class PastAttention(Exchanger):
         if self.label:
             earlier = earlier + self.label(past.labels.to(x.dtype))
         moments = past.by_moment(earlier, last=self.window)
-        q, k, v = (y.unflatten(1, (self.heads, -1)) for y in (self.query(x), self.key(moments), self.value(moments)))
+        query = F.linear(x, self.query.weight * self.head_width**-0.5)
+        q, k, v = (y.unflatten(1, (self.heads, -1)) for y in (query, self.key(moments), self.value(moments)))
 
         window = Window(past.first, past.end, len(moments), self.window)
         ages = torch.arange(self.window, device=x.device)
-        scores = dots(q, k, window) * self.head_width**-0.5 - at_least_float32(self.slope) * ages.log1p()
-        weights = _softmax_beside_zero(scores.masked_fill(~window.exists()[:, None], -torch.inf))
+        weights = softmax(dots(q, k, window), -at_least_float32(self.slope) * ages.log1p(), window)
         out: Tensor = self.output(self.own(x) + mix(self.dropout(weights), v, window).flatten(1))
         return out
-
-
-def _softmax_beside_zero(scores: Tensor) -> Tensor:
-    return nn.functional.pad(scores, (0, 1)).softmax(-1)[..., :-1]

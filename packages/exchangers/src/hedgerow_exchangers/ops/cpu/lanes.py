@@ -184,6 +184,16 @@ def total(_: Any, vector: Any) -> Any:
     return types.float32(FLOATS), lower
 
 
+@intrinsic
+def largest(_: Any, vector: Any) -> Any:
+    """Of lanes that hold no NaN."""
+
+    def lower(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+        return _call(builder, "llvm.vector.reduce.fmax.v16f32", ir.FloatType(), *operands, fastmath=["nnan"])
+
+    return types.float32(FLOATS), lower
+
+
 def _access(context: Any, builder: Any, pointer: Pointer, at: Any, count: Any) -> tuple[Any, Any, str, Any]:
     """For a masked access: the vector's type, its address, their mangled names, and the first `count` lanes."""
     vector = ir.VectorType(context.get_value_type(pointer.dtype), LANES)

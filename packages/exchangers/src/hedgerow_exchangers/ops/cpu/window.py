@@ -1,5 +1,6 @@
-"""The products of `ops.window_reference`, which read each slot in place. Widths are handled 16 columns at a time."""
+"""The products of `ops.window_reference`, which read each slot in place, and the softmax of `ops.window_softmax`."""
 
+import math
 from typing import Any, NamedTuple
 
 import numba
@@ -8,14 +9,17 @@ from torch import Tensor
 
 from ..window_reference import Window
 from .compiling import Kernel, inlined, routine
-from .lanes import LANES, floats, floats_at, indices_at, total
-from .vectors import Memory, memory, read, write
+from .lanes import LANES, floats, floats_at, indices_at, lane_numbers, largest, store_some, total, where
+from .vectors import Floats, Memory, exp, memory, read, write
 
-_DOTS, _MIX, _SPREAD = range(3)
+_DOTS, _MIX, _SPREAD, _SOFTMAX, _SOFTMAX_BACKWARD = range(5)
 
 
 class _Job(NamedTuple):
-    """`x` has a vector for each row and head, and `y` for each moment and head. Plain integers are addresses."""
+    """`x` has a vector for each row and head, and `y` for each moment and head. Plain integers are addresses.
+
+    For the softmax they are the scores and the bias, and for its gradient the weights' gradient and the weights.
+    """
 
     operation: int
     items: int
@@ -36,14 +40,47 @@ class _Job(NamedTuple):
 def _dots(job: _Job, row: int, head: int) -> None:
     end, own = indices_at(job.end)[row], row * job.heads + head
     weights, slots = floats_at(job.weights), min(job.size, end - indices_at(job.first)[row])
-    for slot in range(slots):
-        other, products = (end - 1 - slot) * job.heads + head, floats(0)
-        for c in range(0, job.width, LANES):
-            n = job.width - c
-            products += read(job.x, own * job.width + c, n) * read(job.y, other * job.width + c, n)
-        weights[own * job.size + slot] = total(products)
-    for slot in range(slots, job.size):
-        weights[own * job.size + slot] = numba.float32(0)
+    for slot in range(0, job.size, LANES):
+        store_some(weights + (own * job.size + slot), job.size - slot, floats(0))
+    for c in range(0, job.width, LANES):
+        n = job.width - c
+        x = read(job.x, own * job.width + c, n)
+        for slot in range(slots):
+            other = (end - 1 - slot) * job.heads + head
+            weights[own * job.size + slot] += total(x * read(job.y, other * job.width + c, n))
+
+
+@inlined
+def _softmax(job: _Job, row: int, head: int) -> None:
+    own, slots = (row * job.heads + head) * job.size, indices_at(job.end)[row] - indices_at(job.first)[row]
+    top, mass, slots = floats(0), floats(0), min(job.size, slots)
+    for s in range(0, slots, LANES):
+        scores = read(job.x, own + s, slots - s) + read(job.y, head * job.size + s, slots - s)
+        top = where(top < scores, scores, top)
+    shift = largest(top)
+    for s in range(0, slots, LANES):
+        mass += _exponentials(job, own, head, s, slots, shift)
+    inverse = numba.float32(1) / (total(mass) + math.exp(-shift))
+    for s in range(0, job.size, LANES):
+        weights = _exponentials(job, own, head, s, slots, shift) * inverse
+        store_some(floats_at(job.weights) + (own + s), job.size - s, weights)
+
+
+@inlined
+def _exponentials(job: _Job, own: int, head: int, s: int, slots: int, shift: float) -> Floats:
+    n = max(slots - s, 0)
+    return where(lane_numbers() < n, exp(read(job.x, own + s, n) + read(job.y, head * job.size + s, n) - shift), 0)
+
+
+@inlined
+def _softmax_backward(job: _Job, row: int, head: int) -> None:
+    own, products = (row * job.heads + head) * job.size, floats(0)
+    for s in range(0, job.size, LANES):
+        products += read(job.x, own + s, job.size - s) * read(job.y, own + s, job.size - s)
+    mean = total(products)
+    for s in range(0, job.size, LANES):
+        d_scores = (read(job.x, own + s, job.size - s) - mean) * read(job.y, own + s, job.size - s)
+        store_some(floats_at(job.weights) + (own + s), job.size - s, d_scores)
 
 
 @inlined
@@ -81,8 +118,12 @@ def _run_share(jobs: Any, thread: int, threads: int) -> None:
                 _dots(job, item, head)
             elif job.operation == _MIX:
                 _mix(job, item, head)
-            else:
+            elif job.operation == _SPREAD:
                 _spread(job, item, head)
+            elif job.operation == _SOFTMAX:
+                _softmax(job, item, head)
+            else:
+                _softmax_backward(job, item, head)
 
 
 @Kernel
@@ -98,7 +139,7 @@ def _run(threads: int, job: _Job) -> None:
 def _launch(operation: int, weights: Tensor, x: Tensor, y: Tensor, window: Window) -> None:
     items, order, offsets = (len(y), *window.by_end) if operation == _SPREAD else (len(x), window.end, window.end)
     addresses = (tensor.data_ptr() for tensor in (weights, window.first, window.end, order, offsets))
-    _, heads, width = y.shape
+    _, heads, width = x.shape
     _run(_Job(operation, items, len(y), heads, width, window.size, memory(x), memory(y), *addresses))
 
 
@@ -118,3 +159,15 @@ def spread(weights: Tensor, x: Tensor, window: Window) -> Tensor:
     y = x.new_empty(window.moments, *x.shape[1:])
     _launch(_SPREAD, weights.float(), x, y, window)
     return y
+
+
+def softmax(scores: Tensor, bias: Tensor, window: Window) -> Tensor:
+    weights = torch.empty_like(scores)
+    _launch(_SOFTMAX, weights, scores, bias, window)
+    return weights
+
+
+def softmax_backward(d_weights: Tensor, weights: Tensor, window: Window) -> Tensor:
+    d_scores = torch.empty_like(weights)
+    _launch(_SOFTMAX_BACKWARD, d_scores, d_weights, weights, window)
+    return d_scores
