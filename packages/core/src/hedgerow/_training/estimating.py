@@ -19,8 +19,8 @@ from .._nn.item_features import ItemFeatures
 from .._sampling.neighbourhoods import Neighbourhoods, Request
 from .._tasks.folds import queries_by_fold
 from .._tasks.periods import shown_to
-from .._tasks.query import Query, RunData
-from .._tasks.task import Task, items_within, target_lookup
+from .._tasks.query import Answers, Query, RunData
+from .._tasks.task import Task, defines, items_within, target_lookup
 
 log = logging.getLogger("hedgerow")
 _MOST_ITEMS = {TRAIN: 2**16, VALID: 2**14}
@@ -111,6 +111,23 @@ def _batches(inputs: Inputs, query: Query) -> Iterator[tuple[Batch, Indices, Ind
     rows = np.flatnonzero(wanted[batch.seed_items(level)])
     rows = rows[np.argsort(batch.seed_items(level)[rows])]
     yield batch, rows, batch.seed_items(level)[rows]
+
+
+def can_blend_afterwards(inputs: Inputs, data: RunData) -> bool:
+    """Whether the network's own outputs for all held-out items can be kept, and come from plain queries."""
+    task, count = inputs.fitted.task, int(np.count_nonzero(data.split > TRAIN))
+    return not inputs.layerwise and not defines(task, "held_out") and count <= items_within(task, _MOST_OUTPUTS[VALID])
+
+
+def blended(inputs: Inputs, alone: Mapping[int, Answers]) -> dict[int, Answers]:
+    """From the network's own answers, the blend's decisions."""
+    fitted, found, batch, shown = inputs.fitted, {}, None, None
+    for part, (query, outputs) in alone.items():
+        if batch is None or not np.array_equal(np.asarray(shown), np.asarray(query.shown)):
+            batch, shown = inputs.showing(query.shown), query.shown
+        together = fitted.blend(outputs.to(inputs.device), batch, np.asarray(query.items)).cpu()
+        found[part] = Answers(query, fitted.task.decisions(together))
+    return found
 
 
 def weigh(blend: Blend, task: Task, model: str, outputs: Tensor, examples: Examples) -> dict[str, Any]:

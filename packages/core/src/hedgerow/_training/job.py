@@ -21,11 +21,11 @@ from .._runs import folder as files
 from .._runs.folder import RunFolder
 from .._runs.run import Run
 from .._runs.saved import Epochs, write_results
-from .._tasks.query import RunData
+from .._tasks.query import Answers, RunData
 from .._tasks.scores import DETAILS, Scores
 from .._tasks.task import items_within, warn_of_unknown_classes
 from .batches import FullBatches
-from .estimating import Examples, weigh
+from .estimating import Examples, blended, can_blend_afterwards, weigh
 from .group import ProcessGroup
 from .plan import log_plan, log_task
 from .refitting import refitted, with_nothing_held_out
@@ -77,8 +77,10 @@ class Job:
         model = fitted.network.model
         history, metrics = self._fit_estimator(model) if isinstance(model, Estimator) else self._train_network()
         if group.is_main:
-            metrics |= {**studied, **self._blend(), **(fitted.start.metrics if fitted.start else {})}
-            metrics = {**self._score_and_calibrate(), **metrics}
+            facts, held_out = self._blend()
+            metrics |= {**studied, **facts, **(fitted.start.metrics if fitted.start else {})}
+            held_out = held_out or held_out_answers(fitted, self.inputs, self.data, to_score=True)
+            metrics = {**self._score_and_calibrate(held_out), **metrics}
         return history, metrics
 
     def _refitting(self, first_state: Mapping[str, Any], history: Epochs, metrics: Mapping[str, Any]) -> "Job":
@@ -151,18 +153,22 @@ class Job:
             self.on_epoch(Progress(1, 1, row["loss"], task.selection, score, score, 1))
         return [row], _course(1, 1, row["seconds"])
 
-    def _blend(self) -> dict[str, Any]:
-        fitted = self.inputs.fitted
+    def _blend(self) -> tuple[dict[str, Any], Mapping[int, Answers]]:
+        """Its facts, and the held-out answers to score if they come without another pass of the network."""
+        fitted, inputs = self.inputs.fitted, self.inputs
         if not fitted.blend.estimators or not (self.data.split == VALID).any():
-            return {}
+            return {}, {}
         # Estimators cannot carry on, and would take most of an update's time.
-        examples = Examples.of(self.inputs, self.data, is_quick=fitted.start is not None)
-        if examples.validation_query is None:
-            return {}
-        (own,) = answers(fitted, self.inputs, examples.validation_query)
+        examples = Examples.of(inputs, self.data, is_quick=fitted.start is not None)
+        if (query := examples.validation_query) is None:
+            return {}, {}
+        alone = held_out_answers(fitted, inputs, self.data) if can_blend_afterwards(inputs, self.data) else {}
+        asked, outputs = alone[VALID] if alone else answers(fitted, inputs, query)[0]
         for estimator in fitted.blend.estimators.values():
             examples.teach(estimator, self.data.settings.seed)
-        return {"blend": weigh(fitted.blend, fitted.task, self.data.settings.model, own.outputs, examples)}
+        own = outputs[np.searchsorted(asked.items, query.items)]
+        facts = weigh(fitted.blend, fitted.task, self.data.settings.model, own, examples)
+        return {"blend": facts}, blended(inputs, alone)
 
     def _read_checkpoint(self) -> dict[str, Any] | None:
         if not self.folder or not self.folder.in_training.has(files.CHECKPOINT):
@@ -177,9 +183,8 @@ class Job:
         if self.folder:
             self.folder.in_training.write_state(files.CHECKPOINT, {**trainer.state(), "is_refit": self._is_refit})
 
-    def _score_and_calibrate(self) -> dict[str, Any]:
+    def _score_and_calibrate(self, held_out: Mapping[int, Answers]) -> dict[str, Any]:
         fitted, task = self.inputs.fitted, self.inputs.fitted.task
-        held_out = held_out_answers(fitted, self.inputs, self.data, to_score=True)
         labels = task.labels(self.data.store)[np.flatnonzero(self.data.split > TRAIN)]
         warn_of_unknown_classes(task, labels, "the validation and test")
         scores = {SPLITS[part]: Scores.of(task, found, self.data) for part, found in held_out.items()}
