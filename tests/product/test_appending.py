@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import torch
 from test_time import tickets, trained
 
 import hedgerow
@@ -93,3 +94,13 @@ def test_an_append_marks_the_folder_for_readers_of_single_appends(run):
     path.write_text(json.dumps({**json.loads(path.read_text()), "format_version": 1}))
     hedgerow.open_run("run").append(ticket(0))
     assert json.loads(path.read_text())["format_version"] == 2
+
+
+def test_all_files_have_the_usual_permissions(run):
+    run.append(ticket(0))
+    assert {path.stat().st_mode for path in Path("run").glob("[a-z]*")} == {Path("run/run.json").stat().st_mode}
+
+
+def test_a_run_opens_and_answers_in_inference_mode(run):
+    with torch.inference_mode():
+        assert_alike(hedgerow.open_run("run"), run)

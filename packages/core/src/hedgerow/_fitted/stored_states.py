@@ -45,9 +45,8 @@ class StoredStates:
     @staticmethod
     def can_serve(fitted: Fitted, store: IncidenceStore) -> bool:
         """Whether the past reaches a run's rows through moments alone."""
-        asks_otherwise = fitted.task.shows_only_the_past or any(
-            defines(fitted.task, name) for name in ("joined", "queries")
-        )
+        task = fitted.task
+        asks_otherwise = task.shows_only_the_past or defines(task, "joined") or defines(task, "queries")
         needs_history = any(transform.needs_history for transform in fitted.transforms.all().values())
         return not (asks_otherwise or needs_history or fitted.network.model.tied or Relations(store).keys)
 
@@ -77,9 +76,8 @@ class StoredStates:
         in_part = {at: _places(rows[at], in_whole[at], history.count(at)) for at in LEVELS}
         store = join(part, matched.new, in_part)
         in_whole = {at: overlay(in_whole[at], rows[at], in_part[at]) for at in LEVELS}
-        later = self._later_part(
-            history, store, in_whole["node"], in_whole["hyperedge"], Earlier(self._stored, times.min())
-        )
+        earlier = Earlier(self._stored, times.min())
+        later = self._later_part(history, store, in_whole["node"], in_whole["hyperedge"], earlier)
         return Joined(matched.data.source, later, in_part)
 
     def _times_touched(self, history: IncidenceStore, new: IncidenceStore, rows: Rows) -> Times:
@@ -96,13 +94,13 @@ class StoredStates:
 
     def _version(self) -> int:
         """It rises whenever a weight is written to."""
-        return sum(weight._version for weight in self.fitted.network.parameters())
+        return sum(weight._version for weight in self.fitted.network.parameters() if not weight.is_inference())
 
     def keep_up(self, history: IncidenceStore) -> None:
         """Catch up now if states are stored, so that the next answer need not wait."""
         if self._right_before > -np.inf and self._fits(history):
             self._catch_up(history)
-            self.clock.latest(history)
+            self.clock.latest(history)  # which is cached
 
     def _catch_up(self, history: IncidenceStore) -> None:
         if self._weights != self._version():
@@ -118,10 +116,9 @@ class StoredStates:
 
     @torch.no_grad()
     def _noted(self, history: IncidenceStore, hyperedges: Indices) -> Earlier:
-        network, earlier = (
-            self.fitted.network,
-            Earlier(self._stored, self.clock.times(history)[hyperedges[0]], defaultdict(list)),
-        )
+        """Some hyperedges in the order of time, whose moments have been made but not yet kept."""
+        network, start = self.fitted.network, self.clock.times(history)[hyperedges[0]]
+        earlier = Earlier(self._stored, start, defaultdict(list))
         part, rows = compact_part_of(history, np.sort(hyperedges), np.zeros(0, np.int64))
         later = self._later_part(history, part, rows["node"], rows["hyperedge"], earlier)
         batch = Inputs(self.fitted, later, self.device).showing(self.fitted.task.labels(part).codes >= 0)
