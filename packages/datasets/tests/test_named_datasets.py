@@ -15,6 +15,7 @@ import hedgerow
 from hedgerow import HedgerowError
 from hedgerow_datasets._named import archives, downloads
 from hedgerow_datasets._named.catalogue import CATALOGUE, Benchmark
+from hedgerow_datasets._named.downloads import known_checksums
 
 FILES = {
     "hypergraph.txt": b"0\t1\n1\t2\n2\n",
@@ -100,6 +101,14 @@ def test_wrong_bytes_are_refused(server, data):
     server.files["hypergraph.txt"] = b"5\n"
     with pytest.raises(HedgerowError, match="checksum"):
         hedgerow.load(NAME)
+
+
+def test_only_the_files_that_the_manual_names_lack_a_checksum():
+    pinned = known_checksums()
+    files = {f"{name}/{file}" for name, benchmark in CATALOGUE.items() if name != "yelp" for file in benchmark.urls}
+    unpinned = {"pubmed/features.pickle", "coauth-aminer/hypergraph.txt", "coauth-aminer/hypergraph_pos.txt"}
+    assert set(pinned) == files - unpinned
+    assert {len(bytes.fromhex(checksum)) for checksum in pinned.values()} == {32}
 
 
 def test_files_in_a_zip_without_a_checksum(server, data, monkeypatch, caplog):
