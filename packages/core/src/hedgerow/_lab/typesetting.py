@@ -4,6 +4,7 @@ tabulate would not do: it leaves Markdown unescaped, and its booktabs style miss
 """
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -21,11 +22,27 @@ _LATEX = {
     "<": r"\textless{}",
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
+    "`": r"\textasciigrave{}",  # after ! or ? it would turn the sign upside down
     "±": r"$\pm$",
     "×": r"$\times$",
+    "−": "$-$",
+    "≤": r"$\leq$",
+    "≥": r"$\geq$",
+    "≠": r"$\neq$",
+    "≈": r"$\approx$",
+    "∞": r"$\infty$",
     "†": r"\dag{}",
     "–": "--",
 }
+_GREEK_NAMES = (
+    "alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon varphi "
+    "chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
+)
+_GREEK = dict(zip("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ", _GREEK_NAMES.split(), strict=True))
+# Text fonts have no Greek. A letter on its own is a symbol, as in τ=0.25, but a word needs the document's own font.
+_LONE_GREEK = re.compile(rf"(?<![Ά-ώ])[{''.join(_GREEK)}](?![Ά-ώ])")
+# TeX would join each of these pairs into a dash or a quotation mark.
+_LIGATURE = re.compile(r"(?<=-)(?=-)|(?<=')(?=')|(?<=,)(?=,)")
 
 
 def in_decimals(value: float, digits: int) -> str:
@@ -52,7 +69,9 @@ def markdown_table(cells: Sequence[Sequence[str]]) -> str:
 
 
 def latex_text(text: str) -> str:
-    return text.translate(str.maketrans(_LATEX))
+    composed = unicodedata.normalize("NFC", text)  # pdfLaTeX refuses an accent that follows its letter
+    pieces = (piece.translate(str.maketrans(_LATEX)) for piece in _LIGATURE.split(composed))
+    return _LONE_GREEK.sub(lambda letter: f"$\\{_GREEK[letter[0]]}$", r"\/".join(pieces))
 
 
 def latex_table(cells: Sequence[Sequence[str]]) -> str:
