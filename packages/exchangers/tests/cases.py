@@ -4,6 +4,8 @@ import torch
 
 from hedgerow import Segments
 
+TRITON_DEVICE = "cuda" if torch.cuda.is_available() else "cpu"  # on the CPU, in its interpreter
+
 
 def shuffled_segments(sizes, device="cpu"):
     index = torch.arange(len(sizes)).repeat_interleave(torch.tensor(sizes, dtype=torch.int64))

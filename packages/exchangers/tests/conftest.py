@@ -23,12 +23,13 @@ class Backend(NamedTuple):
 @pytest.fixture(params=["numba", "triton"])
 def backend(request, monkeypatch):
     """A back end, which every tensor now takes. Without a GPU, Triton's runs on CPU tensors in its interpreter."""
-    from hedgerow_exchangers.ops import backends
+    from hedgerow_exchangers.ops import backends, verdicts
 
     is_triton = request.param == "triton"
     if is_triton:
         pytest.importorskip("triton")
-    kernels = importlib.import_module(f"hedgerow_exchangers.ops.{'cuda' if is_triton else 'cpu'}")
+        monkeypatch.setattr(verdicts, "passes", lambda trial: True)  # or the plain path would hide a wrong kernel
+    kernels = importlib.import_module(f"hedgerow_exchangers.ops.{'checked' if is_triton else 'cpu'}")
     monkeypatch.setattr(backends, "kernels_for", lambda device, dtype: kernels)
     return Backend(kernels, "cuda" if is_triton and HAS_GPU else "cpu", is_triton and not HAS_GPU)
 

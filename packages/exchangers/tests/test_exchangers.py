@@ -58,17 +58,18 @@ def test_compiles_with_torch_compile():
 
 
 @pytest.mark.parametrize(
-    ("own_residual", "read", "recompute", "precision"),
+    ("own_residual", "read", "recompute", "precision", "height"),
     [
-        (True, None, False, torch.float32),
-        (False, range(70, 80), True, torch.float32),
-        (True, None, False, torch.bfloat16),
+        (True, None, False, torch.float32, 30),
+        (False, None, False, torch.float32, 80),
+        (False, range(70, 80), True, torch.float32, 30),
+        (True, None, False, torch.bfloat16, 30),
     ],
 )
-def test_fused_block_equals_the_generic_one(backend, monkeypatch, own_residual, read, recompute, precision):
-    """With dropout on, and with blocks so small that every grouping is cut into several."""
-    monkeypatch.setitem(fused._BLOCK_ELEMENTS, backend.device, 10 * 30)
-    monkeypatch.setattr(blocks, "_LEAST_ALONE", 1)
+def test_fused_block_equals_the_generic_one(backend, monkeypatch, own_residual, read, recompute, precision, height):
+    """With dropout on, and with every grouping in one block or cut into several."""
+    monkeypatch.setitem(fused._BLOCK_ELEMENTS, backend.device, 10 * height)
+    monkeypatch.setattr(blocks, "_LEAST_ALONE", 1 if height < 80 else 80)
     exchangers = Switch(10, 2, dropout=0.3), Attention(10, 2, dropout=0.0 if read else 0.1)
     groupings = [1] * 12 + [0, 2, 3, 23, 40], [20, 20, 38, 2]
     if read:  # leaving segments out moves the others' positions, and so their masks

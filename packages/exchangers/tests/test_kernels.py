@@ -12,7 +12,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from hedgerow_exchangers import functional
-from hedgerow_exchangers.ops import reference, stream
+from hedgerow_exchangers.ops import plain, reference, stream
 from hedgerow_exchangers.ops.layout import layout_of
 from hedgerow_exchangers.ops.problem import Problem
 
@@ -168,7 +168,8 @@ def test_stream_operations_match_the_reference(backend, height, width, dtype, to
     x, start = (3 + torch.randn(80, width, device=backend.device) for _ in range(2))
     gain, bias = torch.randn(2, width, device=backend.device)
     rows = torch.randperm(80, device=backend.device)[:height]
-    block = torch.randn(height, width, device=backend.device).to(dtype)
+    expected_of = plain.stream if hasattr(backend.kernels, "BLOCK_MULTIPLE") else stream
+    block = torch.randn_like(expected_of.take(x, rows, dtype)[0])
 
     def run(operations):
         d_x, target = start.clone(), start.clone()
@@ -178,7 +179,7 @@ def test_stream_operations_match_the_reference(backend, height, width, dtype, to
         taken, total = operations.take(x, rows, dtype)
         return {"z": z, "d_x": d_x, "d_weights": d_weights, "target": target, "taken": taken, "total": total}
 
-    expected = run(stream)
+    expected = run(expected_of)
     for name, got in run(backend.kernels.stream).items():
         assert_near(name, got, expected[name], tolerance if width > 1 else 1e-2)
 

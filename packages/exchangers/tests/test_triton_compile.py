@@ -1,4 +1,4 @@
-"""The Triton kernels compile for an H100, once for each model, and fit in a small card's shared memory.
+"""The Triton kernels compile for an H100 and a T4, once for each model, and fit in their shared memory.
 
 Triton decides on import whether to interpret, so the compiling is done by running this file as a script.
 """
@@ -7,6 +7,7 @@ import json
 import math
 import os
 import pkgutil
+import re
 import subprocess
 import sys
 from importlib import import_module
@@ -21,15 +22,18 @@ from hedgerow_exchangers.ops.window import Window
 
 triton = pytest.importorskip("triton")
 
-CONSUMER_SHARED_BYTES = 99 * 1024  # An A100 has 163 KiB, and an H100 227.
+# By compute capability. Kernels for a new card must fit the smallest of them, and 75 is a T4.
+SHARED_BYTES = {90: 99 * 1024, 75: 64 * 1024}
 HEADS = 3
-# dtype, head width, and whether dropout, the key bias and the log-normaliser's gradient are there.
+# The card, dtype, head width, and whether dropout and the key bias are there.
 MODELS = {
-    "bfloat16-61-all-options": (torch.bfloat16, 61, True),
-    "float16-256": (torch.float16, 256, False),
-    "float32-13": (torch.float32, 13, False),
+    "bfloat16-61-all-options": (90, torch.bfloat16, 61, True),
+    "float16-256": (90, torch.float16, 256, False),
+    "float32-13": (90, torch.float32, 13, False),
+    "t4-float32-16": (75, torch.float32, 16, False),
 }
 # Exact sizes, Performer sizes, and rows sliced off the front of every tensor.
+# All but the first have a gradient for the log-normaliser.
 # Triton would tell these apart by the counts that are 1 or multiples of 16, and by the addresses.
 BATCHES = [([1, 2, 40], [5, 100], 0), ([1], [15], 1), ([2] * 16, [3] * 16, 3)]
 
@@ -52,7 +56,7 @@ def run_both_passes(dtype, width, options, exact, approximate, skipped):
         seed=sliced(1, dtype=torch.int64),
     )
     d_out, d_log_normaliser = sliced(rows, HEADS, width, dtype=dtype), sliced(rows, HEADS)
-    cuda.backward(problem, *cuda.forward(problem), d_out, d_log_normaliser if options else None)
+    cuda.backward(problem, *cuda.forward(problem), d_out, d_log_normaliser if skipped else None)
 
     x, gain, chosen = torch.zeros(rows, HEADS * width), torch.zeros(HEADS * width), problem.layout.order
     z = cuda.stream.normalise(x, chosen, gain, gain, 1e-5, dtype)
@@ -64,12 +68,18 @@ def run_both_passes(dtype, width, options, exact, approximate, skipped):
     cuda.window.spread(weights, cuda.window.mix(weights, vectors, window), window)
 
 
-def compile_instead_of_launching():
-    """Make every launch compile for sm_90 and stop there. Returns the list that collects the results."""
-    target = triton.backends.compiler.GPUTarget("cuda", 90, 32)
+def pretend_card(capability):
+    """Triton keeps a target and kernels for each device, so the capability serves as the device's number."""
+    target = triton.backends.compiler.GPUTarget("cuda", capability, 32)
     triton.runtime.driver.set_active(
-        SimpleNamespace(get_current_target=lambda: target, get_current_device=lambda: 0, get_current_stream=lambda _: 0)
+        SimpleNamespace(
+            get_current_target=lambda: target, get_current_device=lambda: capability, get_current_stream=lambda _: 0
+        )
     )
+
+
+def compile_instead_of_launching():
+    """Make every launch compile and stop there. Returns the list that collects the results."""
     launches, run = [], triton.JITFunction.run
 
     def compile_only(self, *arguments, warmup, **options):
@@ -91,6 +101,7 @@ def describe(function, binary):
         "shared": binary.metadata.shared,
         "multiplies": "tt.dot" in binary.asm["ttir"],
         "tensor_cores": "mma." in ptx or "mma_async" in ptx,
+        "accesses": sorted(set(re.findall(r"\b(?:ld|st)\.global[.\w]*", ptx))),
         "atomics": "tt.atomic" in binary.asm["ttir"],
     }
 
@@ -100,7 +111,8 @@ def compile_everything():
 
     launches = compile_instead_of_launching()
 
-    def launched_by(*arguments):
+    def launched_by(capability, *arguments):
+        pretend_card(capability)
         launches.clear()
         run_both_passes(*arguments)
         return [describe(*launch) for launch in launches]
@@ -126,9 +138,9 @@ def test_every_kernel_compiles(report, model):
 
 
 @pytest.mark.parametrize("model", MODELS)
-def test_shared_memory_fits_a_consumer_card(report, model):
+def test_shared_memory_fits_a_small_card(report, model):
     for launch in report["launches"][model][0]:
-        assert launch["shared"] <= CONSUMER_SHARED_BYTES, launch["name"]
+        assert launch["shared"] <= SHARED_BYTES[MODELS[model][0]], launch["name"]
 
 
 @pytest.mark.parametrize("model", MODELS)
@@ -140,12 +152,25 @@ def test_a_new_batch_shape_compiles_nothing(report, model):
 @pytest.mark.parametrize("model", MODELS)
 def test_only_half_precision_takes_tensor_cores_by_default(report, model):
     products = {launch["tensor_cores"] for launch in report["launches"][model][0] if launch["multiplies"]}
-    assert products == {MODELS[model][0] != torch.float32}
+    assert products == {MODELS[model][1] != torch.float32}
 
 
 @pytest.mark.parametrize("model", MODELS)
 def test_no_kernel_uses_atomics(report, model):
     assert not [launch["name"] for launch in report["launches"][model][0] if launch["atomics"]]
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_the_row_kernels_move_sixteen_bytes_at_a_time(report, model):
+    """Blocks are padded, so they always do. The stream does where four divides its width."""
+    _, _, head_width, _ = MODELS[model]
+    accesses = {
+        x["name"].rpartition(".")[2]: x["accesses"] for x in report["launches"][model][0] if "stream" in x["name"]
+    }
+    for name, on_block in {"_normalise": "st", "_take": "st", "_add": "ld", "_normalise_backward": "ld"}.items():
+        for kind in [on_block] if HEADS * head_width % 4 else ["ld", "st"]:
+            assert f"{kind}.global.v4.b32" in accesses[name], name
+        assert not [access for access in accesses[name] if access.endswith("16")], name
 
 
 if __name__ == "__main__":

@@ -2,9 +2,10 @@
 
 Each block of rows goes through LayerNorm, the Q, K, V product, attention and the output product while it is
 in cache. Only x and each block's qkv are kept for the backward pass, or with `recompute` x alone.
+On a GPU, attention's results and the cast weights are kept too, which saves launches, and widths are padded.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -17,6 +18,7 @@ from .attention import Attention
 from .blocks import Block, blocks_of
 from .ops import backends
 from .ops.dropout import draw_seed, keep_mask
+from .ops.padding import cropped, padded, rounded_up
 from .ops.problem import Problem
 
 # Elements of x per block. A CPU wants its cache to hold a block, and a GPU wants few launches.
@@ -35,27 +37,56 @@ class _Weights(NamedTuple):
 
 
 class _Branch(NamedTuple):
+    """`width`, `head_width` and `projection` are the attention's, padded."""
+
     attention: Attention
     eps: float
     blocks: list[Block]
     dropout: float
     seed: Tensor
+    width: int
+    head_width: int
+    projection: Tensor | None
+
+    def factors(self, w: _Weights, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
+        """The Q, K, V weights and the output's, as the products take them."""
+        return self._resized(w, self.width, self.head_width, lambda x, shape: padded(x, shape, dtype))
+
+    def gradients(self, d: _Weights) -> _Weights:
+        """Those of the parameters, from those of the factors."""
+        d_qkv, d_output = self._resized(d, len(d.bias), self.attention.head_width, cropped)
+        return d._replace(qkv=d_qkv.float().contiguous(), output=d_output.float().contiguous())
+
+    def _resized(self, w: _Weights, width: int, head_width: int, resize: Any) -> tuple[Tensor, Tensor]:
+        heads = self.attention.heads
+        qkv = resize(w.qkv.unflatten(0, (3 * heads, -1)), (3 * heads, head_width, width))
+        output = resize(w.output.unflatten(1, (heads, -1)), (width, heads, head_width))
+        return qkv.flatten(0, 1), output.flatten(1)
 
     def used(self, qkv: Tensor, block: Block) -> Tensor:
         """The rows of the Q, K, V weights, or of their gradient, that a block needs. A row alone attends to itself."""
         return qkv[2 * len(qkv) // 3 :] if block.alone else qkv
 
-    def attended(self, kernels: Any, qkv: Tensor, block: Block) -> Any:
+    def attended(self, kernels: Any, qkv: Tensor, block: Block) -> tuple[Tensor, tuple[Tensor, ...]]:
+        """The mixed values, and any results of the kernels that would spare `replayed` the forward pass."""
         if block.alone:
-            return self._dropped(qkv, block)
-        return kernels.forward(self._problem(qkv, block))[0].flatten(1)
+            return self._dropped(qkv, block), ()
+        results = kernels.forward(self._problem(qkv, block))
+        return results[0].flatten(1), results
 
-    def replayed(self, kernels: Any, qkv: Tensor, block: Block, d_mixed: Tensor) -> tuple[Tensor, Tensor]:
-        """What `attended` gave, and the gradient of `qkv`."""
+    def replayed(
+        self, kernels: Any, qkv: Tensor, block: Block, d_mixed: Tensor, kept: Iterator[Tensor] | None
+    ) -> tuple[Tensor, Tensor]:
+        """The mixed values and the gradient of `qkv`. If `attended`'s results were `kept`, they come next there."""
         if block.alone:
             return self._dropped(qkv, block), self._dropped(d_mixed, block)
         problem = self._problem(qkv, block)
-        mixed, d_qkv = kernels.replay(problem, d_mixed.view_as(problem.qkv[:, 0]))
+        d_mixed = d_mixed.view_as(problem.qkv[:, 0])
+        if kept is None:
+            mixed, d_qkv = kernels.replay(problem, d_mixed)
+        else:
+            mixed, log_normaliser = next(kept), next(kept)
+            d_qkv, _ = kernels.backward(problem, mixed, log_normaliser, d_mixed, None)
         return mixed.flatten(1), d_qkv.flatten(1)
 
     def _dropped(self, v: Tensor, block: Block) -> Tensor:
@@ -66,10 +97,21 @@ class _Branch(NamedTuple):
         return torch.flatten(v.unflatten(1, (heads, -1)) * kept, 1)
 
     def _problem(self, qkv: Tensor, block: Block) -> Problem:
-        heads, head_width = self.attention.heads, self.attention.head_width
-        seed = self.seed + block.position * heads if self.dropout else self.seed
-        qkv = qkv.view(-1, 3, heads, head_width)
-        return Problem(qkv, None, self.attention.projection, block.layout, head_width**-0.5, self.dropout, seed)
+        heads, scale = self.attention.heads, self.attention.head_width**-0.5
+        seed = self.seed + block.position * heads if self.dropout and block.position else self.seed
+        qkv = qkv.view(-1, 3, heads, self.head_width)
+        return Problem(qkv, None, self.projection, block.layout, scale, self.dropout, seed)
+
+
+def _branch(attention: Attention, eps: float, blocks: list[Block], x: Tensor, multiple: int) -> _Branch:
+    dropout = attention.dropout if attention.training else 0.0
+    width, head_width = rounded_up(x.shape[1], multiple), rounded_up(attention.head_width, multiple)
+    projection = attention.projection
+    if projection is not None and any(block.layout.exact_rows < len(block.rows) for block in blocks):
+        projection = padded(projection, (len(projection), head_width), projection.dtype)
+    else:
+        projection = None
+    return _Branch(attention, eps, blocks, dropout, draw_seed(dropout, x.device), width, head_width, projection)
 
 
 def add_attention(
@@ -81,11 +123,11 @@ def add_attention(
     recompute: bool,
 ) -> Tensor:
     height = max(1, _BLOCK_ELEMENTS[x.device.type] // x.shape[1])
+    multiple = getattr(backends.kernels_for(x.device, dtype), "BLOCK_MULTIPLE", 1)
     plans, weights = [], []
     for norm, attention, segments in branches:
-        dropout = attention.dropout if attention.training else 0.0
         blocks = blocks_of(segments, attention.threshold, height, read)
-        plans.append(_Branch(attention, norm.eps, blocks, dropout, draw_seed(dropout, x.device)))
+        plans.append(_branch(attention, norm.eps, blocks, x, multiple))
         weights += [norm.weight, norm.bias, attention.qkv.weight, attention.output.weight, attention.output.bias]
     keep = torch.is_grad_enabled() and not recompute
     with torch.autocast(x.device.type, enabled=False):
@@ -126,18 +168,25 @@ class _AddAttention(torch.autograd.Function):
         x: Tensor,
         *flat: Tensor,
     ) -> Tensor:
-        kernels, kept = backends.kernels_for(x.device, dtype), []
+        kernels = backends.kernels_for(x.device, dtype)
+        keep_all = keep and getattr(kernels, "BOUND_BY_LAUNCHES", False)
+        kept: list[Tensor] = []
         out = (x if residual is None else residual).to(torch.float32, copy=True, memory_format=torch.contiguous_format)
         for branch, w in zip(branches, _by_branch(flat), strict=True):
-            w_qkv, w_output = w.qkv.to(dtype), w.output.to(dtype)
+            w_qkv, w_output = branch.factors(w, dtype)
+            if keep_all:
+                kept += [w_qkv, w_output]
             for block in branch.blocks:
                 z = kernels.stream.normalise(x, block.rows, w.gain, w.shift, branch.eps, dtype)
                 qkv = _product(z, branch.used(w_qkv, block))
-                kernels.stream.add(out, block.rows, _product(branch.attended(kernels, qkv, block), w_output), w.bias)
+                mixed, results = branch.attended(kernels, qkv, block)
+                kernels.stream.add(out, block.rows, _product(mixed, w_output), w.bias)
                 if keep:
-                    kept.append(qkv)
+                    kept += [qkv, *results] if keep_all else [qkv]
+                del mixed, results  # so that the next block can have their memory
         ctx.save_for_backward(x, *flat, *kept)
         ctx.branches, ctx.dtype, ctx.weight_count, ctx.x_is_residual = branches, dtype, len(flat), residual is None
+        ctx.kept_all = keep_all
         return out
 
     @staticmethod
@@ -147,18 +196,28 @@ class _AddAttention(torch.autograd.Function):
         flat, kept, dtype = saved[: ctx.weight_count], iter(saved[ctx.weight_count :]), ctx.dtype
         kernels, d_out = backends.kernels_for(x.device, dtype), d_out.contiguous()
         d_x = d_out.clone() if ctx.x_is_residual else torch.zeros_like(x)
-        d_flat = [torch.zeros_like(weight) for weight in flat]
+        d_flat: list[Tensor] = []
         with torch.autocast(x.device.type, enabled=False):
-            for branch, w, d in zip(ctx.branches, _by_branch(flat), _by_branch(d_flat), strict=True):
-                w_qkv, w_output = w.qkv.to(dtype), w.output.to(dtype)
+            for branch, w in zip(ctx.branches, _by_branch(flat), strict=True):
+                w_qkv, w_output = (next(kept), next(kept)) if ctx.kept_all else branch.factors(w, dtype)
+                # The gradients of a single block are the sums already.
+                is_single = len(branch.blocks) == 1 and not branch.blocks[0].alone
+                d = w._replace(qkv=w_qkv, output=w_output)
+                if not is_single:
+                    d = _Weights(*(torch.zeros_like(like, dtype=torch.float32) for like in d))
                 for block in branch.blocks:
                     z = kernels.stream.normalise(x, block.rows, w.gain, w.shift, branch.eps, dtype)
                     used, qkv = branch.used(w_qkv, block), next(kept, None)
                     qkv = _product(z, used) if qkv is None else qkv
                     d_y, d_bias = kernels.stream.take(d_out, block.rows, dtype)
-                    mixed, d_qkv = branch.replayed(kernels, qkv, block, _product(d_y, w_output.T))
+                    results = kept if ctx.kept_all else None
+                    mixed, d_qkv = branch.replayed(kernels, qkv, block, _product(d_y, w_output.T), results)
                     d_z = _product(d_qkv, used.T)
                     d_gain, d_shift = kernels.stream.normalise_backward(d_z, x, block.rows, w.gain, branch.eps, d_x)
-                    sums = [d.gain, d.shift, branch.used(d.qkv, block), d.output, d.bias]
-                    torch._foreach_add_(sums, [d_gain, d_shift, _over_rows(d_qkv, z), _over_rows(d_y, mixed), d_bias])
+                    terms = _Weights(d_gain, d_shift, _over_rows(d_qkv, z), _over_rows(d_y, mixed), d_bias)
+                    if is_single:
+                        d = terms
+                    else:
+                        torch._foreach_add_(list(d._replace(qkv=branch.used(d.qkv, block))), list(terms))
+                d_flat += branch.gradients(d)
         return None, None, None, None if ctx.x_is_residual else d_out, d_x, *d_flat

@@ -6,15 +6,17 @@ from types import ModuleType
 
 import torch
 
+from . import verdicts
+
 _HAS_TRITON = importlib.util.find_spec("triton") is not None
-_DESCRIPTIONS = {"cpu": "Numba kernels", "cuda": "Triton kernels", None: "the plain PyTorch reference"}
+_DESCRIPTIONS = {"cpu": "Numba kernels", None: "the plain PyTorch reference"}
 
 
 def _name(device_type: str, dtype: torch.dtype) -> str | None:
     if device_type == "cpu" and dtype in (torch.float32, torch.bfloat16):
         return "cpu"
     if device_type == "cuda" and dtype != torch.float64 and _HAS_TRITON:
-        return "cuda"
+        return "checked"
     return None
 
 
@@ -29,4 +31,5 @@ def kernels_for(device: torch.device, dtype: torch.dtype) -> ModuleType:
 
 def describe_path(device: torch.device, dtype: torch.dtype) -> str:
     """The implementation that attention takes on this device and dtype, in words."""
-    return _DESCRIPTIONS[_name(device.type, dtype)]
+    name = _name(device.type, dtype)
+    return verdicts.describe(device) if name == "checked" else _DESCRIPTIONS[name]

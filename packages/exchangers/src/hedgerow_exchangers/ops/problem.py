@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
 
 from .layout import Layout
@@ -27,3 +28,8 @@ class Problem(NamedTuple):
     scale: float
     dropout: float
     seed: Tensor
+
+
+def multiplies_exactly(dtype: torch.dtype) -> bool:
+    """Whether a GPU's products in this dtype keep all of float32's digits, by torch's own setting."""
+    return dtype == torch.float32 and torch.backends.cuda.matmul.fp32_precision != "tf32"

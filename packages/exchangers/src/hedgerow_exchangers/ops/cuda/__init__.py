@@ -9,19 +9,20 @@ from torch import Tensor
 
 from ..problem import Problem
 from . import full, performer, stream, window
+from .alignment import aligned
 from .upstream import upstream_of
 
-__all__ = ["backward", "forward", "replay", "stream", "window"]
+__all__ = ["backward", "forward", "stream", "window"]
 
 
-def _with_float32_bias(problem: Problem) -> Problem:
+def _prepared(problem: Problem) -> Problem:
     bias = problem.key_bias
-    return problem if bias is None else problem._replace(key_bias=bias.float().contiguous())
+    return problem._replace(qkv=aligned(problem.qkv), key_bias=None if bias is None else bias.float().contiguous())
 
 
 def forward(problem: Problem) -> tuple[Tensor, Tensor]:
     """The output `[rows, heads, head_width]` in qkv's dtype, and the log-normaliser `[rows, heads]`."""
-    problem = _with_float32_bias(problem)
+    problem = _prepared(problem)
     qkv, exact_rows = problem.qkv, problem.layout.exact_rows
     rows, _, heads, head_width = qkv.shape
     out = qkv.new_empty(rows, heads, head_width)
@@ -38,7 +39,7 @@ def backward(
     problem: Problem, out: Tensor, log_normaliser: Tensor, d_out: Tensor, d_log_normaliser: Tensor | None
 ) -> tuple[Tensor, Tensor | None]:
     """The gradients of `qkv` and, if there is one, of `key_bias`, given what `forward` returned."""
-    problem = _with_float32_bias(problem)
+    problem = _prepared(problem)
     qkv, exact_rows = problem.qkv, problem.layout.exact_rows
     d_qkv = torch.empty_like(qkv)
     d_key_bias = None if problem.key_bias is None else torch.empty_like(problem.key_bias)
@@ -49,9 +50,3 @@ def backward(
         if exact_rows < len(qkv):
             performer.backward(problem, upstream, d_qkv, d_key_bias)
     return d_qkv, d_key_bias
-
-
-def replay(problem: Problem, d_out: Tensor) -> tuple[Tensor, Tensor]:
-    """The output and qkv's gradient, for a caller that did not keep the output."""
-    out, log_normaliser = forward(problem)
-    return out, backward(problem, out, log_normaliser, d_out, None)[0]

@@ -8,9 +8,6 @@ queries of its keys, so in the backward pass it finishes dQ, dK and dV of its ti
 # ruff: noqa: ANN001, ANN202
 # mypy: allow-untyped-defs, allow-incomplete-defs, allow-untyped-calls, allow-untyped-decorators
 
-from typing import NamedTuple
-
-import torch
 import triton
 import triton.language as tl
 from torch import Tensor
@@ -30,7 +27,6 @@ from .rows import (
     store_vectors,
     tile_at,
 )
-from .search import count_up_to, size_of, start_of
 from .softmax import (
     HIDDEN,
     Queries,
@@ -42,36 +38,13 @@ from .softmax import (
     zero_key_gradients,
     zero_vectors,
 )
-from .spec import Spec, kernel, launch, operands
+from .spans import spans_of
+from .spec import Spec, kernel, operands
 from .upstream import Upstream
 
-# Segments up to this size take small tiles, and longer ones large tiles, in a launch of their own.
-SHORT = tl.constexpr(32)
 # The host does not know where the short segments end. It starts at most this many warps for each kind,
 # enough to fill a GPU several times over, and their programs share out whatever tiles there are.
 WARPS = 2**15
-SPANS_PER_PROGRAM = tl.constexpr(256)
-
-
-class Spans(NamedTuple):
-    """Where the segment at each position starts and ends."""
-
-    starts: Tensor
-    ends: Tensor
-
-
-@kernel
-def _find_spans(offsets, segments, rows, spans, bounds):
-    """Fill `spans`, and `bounds` with the start of the short segments, that of the long, and the end."""
-    position = tl.program_id(0) * SPANS_PER_PROGRAM + tl.arange(0, SPANS_PER_PROGRAM)
-    following = count_up_to(position, start_of, offsets, segments)
-    tl.store(spans.starts + position, start_of(offsets, following - 1), position < rows)
-    tl.store(spans.ends + position, start_of(offsets, following), position < rows)
-    if tl.program_id(0) == 0:
-        short_segments = count_up_to(tl.full((), SHORT, tl.int32), size_of, offsets, segments)
-        tl.store(bounds, 0)
-        tl.store(bounds + 1, start_of(offsets, short_segments))
-        tl.store(bounds + 2, rows)
 
 
 @triton.jit
@@ -182,10 +155,8 @@ def _backward(
 
 
 def _over_all_tiles(function: object, spec: Spec, problem: Problem, *arguments: Tensor | None) -> None:
-    _, offsets, segments, rows = problem.layout
-    starts, ends, bounds = (offsets.new_empty(size, dtype=torch.int32) for size in (rows, rows, 3))
-    spans = Spans(starts, ends)
-    launch(_find_spans, triton.cdiv(rows, SPANS_PER_PROGRAM.value), offsets, segments, rows, spans, bounds)
+    spans, bounds = spans_of(problem.layout)
+    rows = problem.layout.exact_rows
     for tiling, kind_bounds in ((spec.for_short_segments(), bounds[:2]), (spec, bounds[1:])):
         programs = min(triton.cdiv(rows, tiling.tile), triton.cdiv(WARPS, tiling.warps * tiling.heads))
         tiling.launch(function, programs, *operands(problem), spans, kind_bounds, *arguments)
@@ -193,10 +164,10 @@ def _over_all_tiles(function: object, spec: Spec, problem: Problem, *arguments: 
 
 def forward(problem: Problem, out: Tensor, log_normaliser: Tensor) -> None:
     """Fill the rows of the exact segments, of which there must be some."""
-    _over_all_tiles(_forward, Spec.of(problem, out), problem, out, log_normaliser)
+    _over_all_tiles(_forward, Spec.of(problem), problem, out, log_normaliser)
 
 
 def backward(problem: Problem, upstream: Upstream, d_qkv: Tensor, d_key_bias: Tensor | None) -> None:
     """Fill the rows of the exact segments, of which there must be some."""
-    d_out, log_normaliser, _, delta = upstream
-    _over_all_tiles(_backward, Spec.of(problem, d_out, d_qkv), problem, d_out, log_normaliser, delta, d_qkv, d_key_bias)
+    d_out, log_normaliser, delta, *_ = upstream
+    _over_all_tiles(_backward, Spec.of(problem), problem, d_out, log_normaliser, delta, d_qkv, d_key_bias)

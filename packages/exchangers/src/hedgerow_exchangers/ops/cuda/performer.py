@@ -67,12 +67,12 @@ class Wave:
         self.spec.launch(function, programs, *self.operands, self.tables, *arguments)
 
 
-def _waves(problem: Problem, *vectors: Tensor) -> Iterator[Wave]:
+def _waves(problem: Problem) -> Iterator[Wave]:
     qkv, projection = problem.qkv, problem.projection
     assert projection is not None
     # A long segment's weights and sums lie outside float16's range. tf32 has its precision and more range.
     widen = qkv.dtype == torch.float16
-    spec = Spec.of(problem, *vectors, widen=widen, features=len(projection))
+    spec = Spec.of(problem, widen=widen, features=len(projection))
     omega = qkv.new_zeros(spec.padded_features, spec.columns, dtype=torch.float32 if widen else qkv.dtype)
     omega[: spec.features, : spec.width] = projection.detach()
 
@@ -87,14 +87,14 @@ def _waves(problem: Problem, *vectors: Tensor) -> Iterator[Wave]:
 
 def forward(problem: Problem, out: Tensor, log_normaliser: Tensor) -> None:
     """Fill the rows that follow the exact segments."""
-    for wave in _waves(problem, out):
+    for wave in _waves(problem):
         wave.for_each_tile(kernels.forward, out, log_normaliser)
 
 
 def backward(problem: Problem, upstream: Upstream, d_qkv: Tensor, d_key_bias: Tensor | None) -> None:
     """Fill the rows that follow the exact segments."""
-    d_out, log_normaliser, _, delta = upstream
-    for wave in _waves(problem, d_out, d_qkv):
+    d_out, log_normaliser, delta, *_ = upstream
+    for wave in _waves(problem):
         d_summaries = wave.segment_table()
         wave.for_each_chunk(kernels.differentiate_chunks, d_out, log_normaliser, delta)
         wave.for_each_segment(kernels.merge_gradients, d_summaries)

@@ -21,6 +21,7 @@ from .rows import (
     VALUE,
     load_part,
     load_scalars,
+    load_scalars_if,
     load_vectors,
     program_and_head,
     store_part,
@@ -243,8 +244,9 @@ def backward(
     d_summaries,
     d_out,
     log_normaliser,
-    d_log_normaliser,
     delta,
+    d_log_normaliser,
+    has_d_log,
     d_qkv,
     d_key_bias,
     spec: tl.constexpr,
@@ -262,7 +264,7 @@ def backward(
             w = tl.load(_vectors_at(tables.omega, feature, spec))
             summary, log_mass = _read(tables.summaries, segment, head, feature, spec)
             d_q = add_query_gradient(d_q, queries, w, summary, log_mass[None, :], True, root, spec)
-        d_half_square = -load_scalars(d_log_normaliser, own, spec)[:, None]
+        d_half_square = -load_scalars_if(has_d_log, d_log_normaliser, own, spec)[:, None]
         store_part(d_qkv, own, QUERY, boost * root * d_q + scale * d_half_square * queries.q.to(tl.float32), spec)
 
         k, v, bias = _keys(qkv, key_bias, scale, own, spec)

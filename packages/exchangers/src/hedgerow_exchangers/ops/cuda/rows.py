@@ -84,6 +84,12 @@ def load_scalars(base, tile, spec: tl.constexpr):
 
 
 @triton.jit
+def load_scalars_if(flag, base, tile, spec: tl.constexpr):
+    """Likewise, or zeros if `flag` is 0 at run time."""
+    return tl.load(_scalars(base, tile, spec), tl.where(tile.present, flag, 0) != 0, 0.0)
+
+
+@triton.jit
 def store_scalars(base, tile, scalars, spec: tl.constexpr):
     """Into `[rows, heads]`, or nowhere if `base` is None."""
     if base is not None:

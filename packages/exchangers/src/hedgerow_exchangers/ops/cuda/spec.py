@@ -6,12 +6,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-import torch
 import triton
-from torch import Tensor
 
 from ..dropout import cutoff
-from ..problem import Problem
+from ..problem import Problem, multiplies_exactly
+from .alignment import alignment_of
 
 SMALLEST_TILE = 16  # of a matrix product
 
@@ -69,14 +68,13 @@ class Spec:
     stages: int
 
     @classmethod
-    def of(cls, problem: Problem, *vectors: Tensor, widen: bool = False, features: int = 0) -> Self:
-        """The spec for long segments. `vectors` are the tensors besides `qkv` that hold head vectors."""
+    def of(cls, problem: Problem, *, widen: bool = False, features: int = 0) -> Self:
+        """The spec for long segments."""
         qkv = problem.qkv
         heads, width = qkv.shape[2:]
         columns = max(SMALLEST_TILE, triton.next_power_of_2(width))
-        # Slicing off whole rows does not change this.
-        alignment = math.gcd(16, width * qkv.itemsize, *(x.data_ptr() for x in (qkv, *vectors)))
-        ieee = qkv.dtype == torch.float32 and torch.backends.cuda.matmul.fp32_precision != "tf32"
+        alignment = alignment_of(width, qkv.itemsize)
+        ieee = multiplies_exactly(qkv.dtype)
         row_bytes = columns * (4 if widen else qkv.itemsize)
         loads_per_row = columns * qkv.itemsize // alignment
         # Beyond these limits a large tile spills most of its registers: each load holds an address, and
