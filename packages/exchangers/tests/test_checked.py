@@ -1,6 +1,5 @@
 """The check on first use, with kernels that are made to be wrong or to raise."""
 
-import copy
 import logging
 
 import pytest
@@ -123,13 +122,13 @@ def test_a_gradient_that_is_one_per_cent_off_is_caught(small_trials, monkeypatch
     monkeypatch.setattr(kernels, "backward", lambda *arguments: (1.01 * backward(*arguments)[0], None))
     assert_right(layer, sizes=(2, 3))
     (warning,) = said(caplog, logging.WARNING)
-    assert "wrong gradient of the queries" in warning
+    assert "the gradient of the queries is off by 0.01" in warning
 
 
 @pytest.mark.parametrize("fused", [True, False], ids=["fused", "operator"])
 def test_without_a_compiler_everything_is_plain_after_one_warning(launches, caplog, fused):
     def fail(name, arguments):
-        raise RuntimeError("Failed to find C compiler.")
+        raise RuntimeError(f"Failed to find C compiler for {name}.")
 
     launches.fault = fail
     assert_right(layer, fused=fused)
@@ -156,7 +155,7 @@ def test_the_check_ignores_the_callers_modes_and_leaves_the_random_state(small_t
     branch = NormedExchanger(8, Switch(8, threshold=4)).to(TRITON_DEVICE)
     segments, x = shuffled_segments([3, 9], TRITON_DEVICE), torch.randn(12, 8, device=TRITON_DEVICE)
     generators = [torch.default_generator, *torch.cuda.default_generators]
-    before = copy.deepcopy([generator.get_state() for generator in generators])
+    before = [generator.get_state() for generator in generators]
     with mode():
         add_exchanged(x, x, [(branch, segments)])
     assert list(verdicts._verdicts.values()) == [True] * 3

@@ -54,8 +54,9 @@ class _Branch(NamedTuple):
 
     def gradients(self, d: _Weights) -> _Weights:
         """Those of the parameters, from those of the factors."""
-        d_qkv, d_output = self._resized(d, len(d.bias), self.attention.head_width, cropped)
-        return d._replace(qkv=d_qkv.float().contiguous(), output=d_output.float().contiguous())
+        widths = len(d.bias), self.attention.head_width
+        d_qkv, d_output = self._resized(d, *widths, lambda x, shape: cropped(x, shape).float().contiguous())
+        return d._replace(qkv=d_qkv, output=d_output)
 
     def _resized(self, w: _Weights, width: int, head_width: int, resize: Any) -> tuple[Tensor, Tensor]:
         heads = self.attention.heads

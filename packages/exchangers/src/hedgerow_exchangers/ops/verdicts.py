@@ -3,7 +3,7 @@
 import importlib
 import logging
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -14,6 +14,13 @@ log = logging.getLogger("hedgerow")
 
 _verdicts: dict[Trial, bool] = {}
 _said: set[str] = set()
+
+
+class _Fault(NamedTuple):
+    """Faults of one `kind` are reported once, so a missing compiler is not reported for every shape."""
+
+    kind: str
+    detail: str
 
 
 def triton_kernels() -> Any:
@@ -29,7 +36,7 @@ def passes(trial: Trial) -> bool:
         with ThreadPoolExecutor(1) as thread:
             fault = thread.submit(_fault, trial).result()
         if fault:
-            _say(logging.WARNING, f"{fault} Plain PyTorch takes their place, which is slower.")
+            _say(logging.WARNING, fault.kind, f": {fault.detail}. Plain PyTorch takes their place, which is slower.")
         _verdicts[trial] = fault is None
     return _verdicts[trial]
 
@@ -45,7 +52,7 @@ def describe(device: torch.device) -> str:
     return f"plain PyTorch for {failed}, and otherwise Triton kernels where they pass their check"
 
 
-def _fault(trial: Trial) -> str | None:
+def _fault(trial: Trial) -> _Fault | None:
     # The caller may be one of autograd's own threads, which must not be handed work while it waits.
     with torch.autograd.set_multithreading_enabled(False):
         expected = trial.results(plain, torch.device("cpu"))
@@ -55,22 +62,18 @@ def _fault(trial: Trial) -> str | None:
         raise
     except Exception as error:
         log.debug("The check for %s raised:", trial, exc_info=True)
-        # Without the trial's name, so that a missing compiler is reported once and not for every shape.
-        return f"Some Triton kernels cannot be built or run on {trial.device} ({_summary(error)})."
+        # Triton's errors quote source code before they give the reason.
+        reason = "".join(str(error).strip().splitlines()[-1:])[:300].rstrip(".")
+        return _Fault(f"Some Triton kernels cannot be built or run on {trial.device} ({type(error).__name__})", reason)
     for name, wanted in expected.items():
         error_share = float((actual[name].float() - wanted).abs().max() / wanted.abs().max().clamp(min=1e-3))
         if not error_share <= trial.tolerance:
-            return f"On {trial.device}, the Triton kernels for {trial} give a wrong {name}."
+            kind = f"The Triton kernels for {trial} are wrong on {trial.device}"
+            return _Fault(kind, f"the {name} is off by {error_share:.2g} of its largest value")
     return None
 
 
-def _summary(error: Exception) -> str:
-    """Triton's errors quote source code before they give the reason."""
-    last_line = "".join(str(error).strip().splitlines()[-1:])
-    return f"{type(error).__name__}: {last_line[:300].rstrip('.')}"
-
-
-def _say(level: int, message: str) -> None:
+def _say(level: int, message: str, ending: str = "") -> None:
     if message not in _said:
         _said.add(message)
-        log.log(level, "%s", message)
+        log.log(level, "%s%s", message, ending)
