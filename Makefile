@@ -4,7 +4,7 @@ PACKAGES := $(patsubst %/pyproject.toml,%,$(wildcard packages/*/pyproject.toml))
 EXTRAS_core := [report,tensorboard,tune]
 EXTRAS_datasets := [walks]
 
-.PHONY: demo test install wheelhouse
+.PHONY: demo test install wheelhouse gpu-bundle
 
 demo: install
 	$(BIN)/python examples/demo.py demo
@@ -17,6 +17,9 @@ install: .venv/installed
 
 wheelhouse:
 	$(PYTHON) scripts/wheelhouse.py $(ARGS)
+
+gpu-bundle: install
+	$(BIN)/python scripts/gpu_bundle.py $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

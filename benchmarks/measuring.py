@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 CPU_DATASETS = ["stack-biology", "house", "senate", "20newsgroups"]
+GPU_DATASETS = [*CPU_DATASETS, "coauth-dblp", "email-eu", "stack-physics", "congress", "walmart"]
 HEDGEROW = str(Path(sys.executable).with_name("hedgerow"))
 
 
@@ -46,13 +47,13 @@ def median_seconds(work: Callable[[], object], device: str = "cpu", budget: floa
     return statistics.median(seconds[1:])
 
 
-def write_archive_for_yardstick(name: str, folder: Path) -> None:
+def write_archive_for_yardstick(name: str, folder: Path, data: Any = None) -> None:
     """Give `padded_baseline.py` the same incidences as Hedgerow trains on, in the layout that it reads."""
     import numpy as np
 
     import hedgerow
 
-    data = hedgerow.load(name)
+    data = hedgerow.load(name if data is None else data)
     order, offsets = data.grouping("hyperedge")
     members = np.split(data.index("node")[order], offsets[1:-1])
     (folder / "hypergraph.txt").write_text("\n".join(" ".join(map(str, line)) for line in members))

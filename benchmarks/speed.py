@@ -7,24 +7,34 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import measuring
+import packed
 
-VARIANTS = {"Default": [], "float32": ["--set", "precision=float32"]}
-GPU_DATASETS = [*measuring.CPU_DATASETS, "coauth-dblp", "email-eu", "stack-physics", "congress", "walmart"]
+VARIANTS = {"Default": {}, "float32": {"precision": "float32"}}
 
 
-def rows(datasets: list[str], device: str, steps: int, scratch: Path) -> Iterator[list[str]]:
+def train_metrics(source: str | Path, scratch: Path, settings: dict[str, object]) -> dict[str, Any]:
+    """On a named dataset by the command, or on a packed one."""
+    if isinstance(source, Path):
+        return packed.train_metrics(source, settings)
+    flags = (part for key, value in settings.items() for part in ("--set", f"{key}={value}"))
+    return measuring.train_metrics(scratch / "run", source, *flags)
+
+
+def rows(datasets: list[str], device: str, steps: int, scratch: Path, folder: Path | None) -> Iterator[list[str]]:
     ratios: dict[str, list[tuple[float, float]]] = {variant: [] for variant in VARIANTS}
     for name in datasets:
-        measuring.write_archive_for_yardstick(name, scratch)
+        source = folder / f"{name}.npz" if folder else name
+        measuring.write_archive_for_yardstick(name, scratch, packed.load(source) if folder else None)
         script = Path(__file__).with_name("padded_baseline.py")
         base = json.loads(measuring.output_of(sys.executable, script, name, "--data", scratch, "--device", device))
-        arguments = scratch / "run", name, "--preset", "paper", "--device", device
-        measuring.train_metrics(*arguments, "--epochs", 1)  # fills the caches of kernels and features
+        settings = {"preset": "paper", "device": device}
+        train_metrics(source, scratch, settings | {"epochs": 1})  # fills the caches of kernels and features
         row = [name, f"{base['seconds_per_step'] * 1e3:,.0f} ms, {base['peak_memory_mb']:,} MB"]
-        for variant, flags in VARIANTS.items():
-            ours = measuring.train_metrics(*arguments, "--epochs", 1 + steps, *flags)
+        for variant, own in VARIANTS.items():
+            ours = train_metrics(source, scratch, settings | own | {"epochs": 1 + steps})
             seconds, memory = ours["seconds_per_step"], ours["peak_memory_mb"]
             speed, share = base["seconds_per_step"] / seconds, memory / base["peak_memory_mb"]
             ratios[variant].append((speed, share))
@@ -43,8 +53,14 @@ if __name__ == "__main__":
     parser.add_argument("datasets", nargs="*")
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
     parser.add_argument("--steps", type=int, default=7)
+    parser.add_argument("--packed", type=Path, help="take the datasets from this folder, which packed.py filled")
     given = parser.parse_args()
-    names = given.datasets or (GPU_DATASETS if given.device == "cuda" else measuring.CPU_DATASETS)
+    names = given.datasets or (measuring.GPU_DATASETS if given.device == "cuda" else measuring.CPU_DATASETS)
+    if given.packed:
+        there = [name for name in measuring.GPU_DATASETS if (given.packed / f"{name}.npz").exists()]
+        names = given.datasets or there
+        if not names or not set(names) <= set(there):
+            parser.error(f"The packed datasets are: {', '.join(there) or 'none'}.")
     header = ["Dataset", "Yardstick", *(cell for variant in VARIANTS for cell in (variant, "Speed", "Memory"))]
     with tempfile.TemporaryDirectory() as folder:
-        measuring.print_table(header, rows(names, given.device, given.steps, Path(folder)))
+        measuring.print_table(header, rows(names, given.device, given.steps, Path(folder), given.packed))

@@ -5,10 +5,12 @@ import subprocess
 import sys
 import tempfile
 import zipfile
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 TEST_TOOLS = ("pytest", "hypothesis")
+_EXTRAS = {"core": "[report,tensorboard,tune]", "datasets": "[test]"}
 
 
 def pip(*arguments: object) -> None:
@@ -25,17 +27,26 @@ def placeholder(folder: Path, pin: str) -> Path:
     return path
 
 
-def gather(out: Path, python: str, machine: str, has: list[str]) -> None:
+def add_host_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--python", default="3.12", help="the host's Python")
+    parser.add_argument("--machine", default="x86_64", help="the host's processor")
+    parser.add_argument("--torch", default="2.11.0", help="the host's torch")
+    parser.add_argument("--has", nargs="*", default=[], metavar="NAME==VERSION", help="what else the host has")
+
+
+def gather(
+    out: Path, host: argparse.Namespace, packages: Mapping[str, str], more: Sequence[str], unused: Sequence[str] = ()
+) -> None:
+    """Wheels of some packages with their extras, of `more`, and of all that those need and the host lacks."""
     # pip matches each tag exactly, so every glibc up to torch's own 2.28 is listed.
     platforms = ["manylinux2014", *(f"manylinux_2_{minor}" for minor in range(17, 29))]
-    host = [f"--python-version={python}", *(f"--platform={platform}_{machine}" for platform in platforms)]
+    tags = [f"--python-version={host.python}", *(f"--platform={platform}_{host.machine}" for platform in platforms)]
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        pip("wheel", "--no-deps", "--wheel-dir", folder, *sorted(ROOT.glob("packages/*/")))
-        extras = {"hedgerow_core": "[report,tensorboard,tune]", "hedgerow_datasets": "[test]"}
-        own = [f"{wheel}{extras.get(wheel.name.split('-')[0], '')}" for wheel in folder.glob("*.whl")]
-        placeholders = [placeholder(folder, pin) for pin in has]
-        pip("download", "--dest", out, "--only-binary=:all:", *host, *placeholders, *own, *TEST_TOOLS)
+        pip("wheel", "--no-deps", "--wheel-dir", folder, *(ROOT / "packages" / name for name in packages))
+        own = [f"{next(folder.glob(f'hedgerow_{name}-*.whl'))}{extras}" for name, extras in packages.items()]
+        placeholders = [placeholder(folder, pin) for pin in (f"torch=={host.torch}", *host.has, *unused)]
+        pip("download", "--dest", out, "--only-binary=:all:", *tags, *placeholders, *own, *more)
     for wheel in placeholders:
         (out / wheel.name).unlink()
 
@@ -43,14 +54,12 @@ def gather(out: Path, python: str, machine: str, has: list[str]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
     parser.add_argument("--out", type=Path, default=Path("wheelhouse"), help="the folder to fill")
-    parser.add_argument("--python", default="3.12", help="the host's Python")
-    parser.add_argument("--machine", default="x86_64", help="the host's processor")
-    parser.add_argument("--torch", default="2.11.0", help="the host's torch")
-    parser.add_argument("--has", nargs="*", default=[], metavar="NAME==VERSION", help="what else the host has")
+    add_host_options(parser)
     given = parser.parse_args()
     for stale in given.out.glob("hedgerow_*.whl"):  # pip would keep a file of the same name
         stale.unlink()
-    gather(given.out, given.python, given.machine, [f"torch=={given.torch}", *given.has])
+    packages = {folder.name: _EXTRAS.get(folder.name, "") for folder in sorted(ROOT.glob("packages/*/"))}
+    gather(given.out, given, packages, TEST_TOOLS)
     wheels = list(given.out.glob("*.whl"))
     print(f"{given.out} holds {len(wheels)} wheels, {sum(wheel.stat().st_size for wheel in wheels) / 1e6:.0f} MB.")
     print("On the host:")

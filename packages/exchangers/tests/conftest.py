@@ -30,6 +30,7 @@ def backend(request, monkeypatch):
         pytest.importorskip("triton")
         monkeypatch.setattr(verdicts, "passes", lambda trial: True)  # or the plain path would hide a wrong kernel
     kernels = importlib.import_module(f"hedgerow_exchangers.ops.{'checked' if is_triton else 'cpu'}")
+    monkeypatch.setattr(backends, "_HAS_NUMBA", True)  # so that CPU tensors ask for kernels on a host without it
     monkeypatch.setattr(backends, "kernels_for", lambda device, dtype: kernels)
     return Backend(kernels, "cuda" if is_triton and HAS_GPU else "cpu", is_triton and not HAS_GPU)
 

@@ -8,12 +8,13 @@ import torch
 
 from . import verdicts
 
+_HAS_NUMBA = importlib.util.find_spec("numba") is not None
 _HAS_TRITON = importlib.util.find_spec("triton") is not None
 _DESCRIPTIONS = {"cpu": "Numba kernels", None: "the plain PyTorch reference"}
 
 
 def _name(device_type: str, dtype: torch.dtype) -> str | None:
-    if device_type == "cpu" and dtype in (torch.float32, torch.bfloat16):
+    if device_type == "cpu" and dtype in (torch.float32, torch.bfloat16) and _HAS_NUMBA:
         return "cpu"
     if device_type == "cuda" and dtype != torch.float64 and _HAS_TRITON:
         return "checked"
