@@ -44,7 +44,9 @@ def gather(
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         pip("wheel", "--no-deps", "--wheel-dir", folder, *(ROOT / "packages" / name for name in packages))
-        own = [f"{next(folder.glob(f'hedgerow_{name}-*.whl'))}{extras}" for name, extras in packages.items()]
+        wheels = {next(folder.glob(f"hedgerow_{name}-*.whl")): extras for name, extras in packages.items()}
+        # Also without their extras, or a pip older than 23.3 would look for them on PyPI.
+        own = [*wheels, *(f"{wheel}{extras}" for wheel, extras in wheels.items() if extras)]
         placeholders = [placeholder(folder, pin) for pin in (f"torch=={host.torch}", *host.has, *unused)]
         pip("download", "--dest", out, "--only-binary=:all:", *tags, *placeholders, *own, *more)
     for wheel in placeholders:
