@@ -4,8 +4,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-import numba
-from numba.core.caching import FunctionCache
+try:
+    import numba
+    from numba.core.caching import FunctionCache
+except ModuleNotFoundError:  # the bundle for a GPU host leaves it out
+    numba, FunctionCache = None, object
 
 
 class _OptionalCache(FunctionCache):  # type: ignore[misc]
@@ -23,6 +26,8 @@ class _OptionalCache(FunctionCache):  # type: ignore[misc]
 
 def jit(function: Callable[..., Any], **options: Any) -> Any:
     """Compile a function with `numba.njit` on its first call. It releases the GIL, and is cached where it can be."""
+    if numba is None:
+        return function
     compiled = numba.njit(nogil=True, **options)(function)
     with suppress(RuntimeError):  # none of Numba's cache folders is writable
         compiled._cache = _OptionalCache(function)
