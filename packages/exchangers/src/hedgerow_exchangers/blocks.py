@@ -35,7 +35,7 @@ def blocks_of(segments: Segments, threshold: float, height: int, read: range | T
 
 def _cut(segments: Segments, threshold: float, height: int, read: range | Tensor | None) -> list[Block]:
     whole = arrange(segments, threshold, segments.holding(read))
-    offsets, total = whole.offsets.cpu().numpy(), len(whole.order)
+    offsets, total = segments.on_host(whole.offsets).numpy(), len(whole.order)
     alone = int(np.count_nonzero(np.diff(offsets[: whole.exact_segments + 1]) == 1))
     if alone < _LEAST_ALONE or not whole.order.is_cpu:  # on a GPU, more launches cost more than the products
         alone = 0

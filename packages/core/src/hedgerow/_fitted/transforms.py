@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from functools import partial
 
 import attrs
@@ -22,6 +22,7 @@ from .._data.transform import FeatureMaker, Lookup, Lookups, Transform
 from .._nn.batch import Batch
 from .._nn.past import StoredPast
 from .._nn.step_transform import Known, StepTransform, TensorLookup
+from .._nn.transfers import sent
 from .._tasks.task import Task, target_lookup
 from .settings import Settings
 
@@ -60,14 +61,33 @@ class Transforms:
 
     def with_labels(self, batch: Batch, store: IncidenceStore, task: Task, targets: Tensor, shown: Tensor) -> Batch:
         """A whole store's batch, with the labels of the `shown` items as inputs."""
-        extended = batch
-        for transform in self.per_step.values():
-            if type(transform).features is StepTransform.features:
+        made = self.host_columns(store, task, shown)
+        return self.with_columns(
+            batch,
+            task.level,
+            lambda: shown_labels(task.as_inputs(targets), shown),
+            {key: sent(x, batch.device) for key, x in made.items()},
+        )
+
+    def host_columns(self, store: IncidenceStore, task: Task, shown: Tensor) -> dict[Hashable, Tensor]:
+        """The first half of that: by name and level, the columns of the transforms that have `lookups` alone."""
+        columns: dict[Hashable, Tensor] = {}
+        for name, transform in self.per_step.items():
+            if _works_on_host(transform):
                 lookups = transform.lookups(store, task.level, _known_in(store, task, shown.cpu().numpy()))
-                columns = {at: look_up(np.arange(batch.counts[at])).to(batch.device) for at, look_up in lookups.items()}
-                extended = extended.with_columns(columns)
+                columns |= {(name, at): look_up(np.arange(store.count(at))) for at, look_up in lookups.items()}
+        return columns
+
+    def with_columns(
+        self, batch: Batch, level: Level, known: Callable[[], tuple[Tensor, Tensor]], made: Mapping[Hashable, Tensor]
+    ) -> Batch:
+        """The second half, once what the first `made` is on the device."""
+        extended = batch
+        for name, transform in self.per_step.items():
+            if _works_on_host(transform):
+                extended = extended.with_columns({at: made[name, at] for at in LEVELS if (name, at) in made})
             else:
-                extended = extended.with_columns(transform.features(batch, task.level, *_known(task, targets, shown)))
+                extended = extended.with_columns(transform.features(batch, level, *known()))
         return extended
 
     def timeline(self, store: IncidenceStore, task: Task, shown: Mask) -> Timeline | None:
@@ -112,12 +132,16 @@ class Transforms:
 
 def _known_in(store: IncidenceStore, task: Task, shown: Mask) -> Known:
     targets = target_lookup(task, store)
-    return lambda items: _known(task, targets(items), torch.from_numpy(shown[items]))
+    return lambda items: shown_labels(task.as_inputs(targets(items)), torch.from_numpy(shown[items]))
 
 
-def _known(task: Task, targets: Tensor, shown: Tensor) -> tuple[Tensor, Tensor]:
+def shown_labels(labels: Tensor, shown: Tensor) -> tuple[Tensor, Tensor]:
     """This is the only way in for a label."""
-    return task.as_inputs(targets).where(shown[:, None], 0), shown[:, None].float()
+    return labels.where(shown[:, None], 0), shown[:, None].float()
+
+
+def _works_on_host(transform: StepTransform) -> bool:
+    return type(transform).features is StepTransform.features
 
 
 def _side_by_side(lookups: list[Lookup], rows: Indices) -> Matrix:

@@ -18,6 +18,7 @@ from .._data.transform import Lookups
 from .reductions import Backend
 from .segments import Segments
 from .sparse import Features, append_columns, as_features
+from .transfers import mirrored, on_host
 
 _MINIATURE_ITEMS = 2**12
 
@@ -73,9 +74,12 @@ class Outline:
         index = np.concatenate([self.index[side], *(added[kind] for kind in SIDES)], dtype=np.int64)
         true_sizes = None
         if self.true_sizes:
-            true_sizes = torch.tensor(np.append(self.true_sizes[side], np.ones(private, np.int64)), device=device)
+            true_sizes = mirrored(torch.tensor(np.append(self.true_sizes[side], np.ones(private, np.int64))), device)
         return Segments(
-            torch.from_numpy(index).to(device), self.counts[side] + private, true_sizes=true_sizes, backend=backend
+            mirrored(torch.from_numpy(index), device),
+            self.counts[side] + private,
+            true_sizes=true_sizes,
+            backend=backend,
         )
 
 
@@ -192,8 +196,9 @@ class Batch:
             return segments
 
         def without_virtual() -> Segments:
-            whole = None if self.real_sizes is None else torch.tensor(self.real_sizes[side], device=self.device).long()
-            return Segments(segments.index[:rows], self.counts[side], true_sizes=whole, backend=segments.backend)
+            whole = None if self.real_sizes is None else segments.from_host(torch.tensor(self.real_sizes[side]).long())
+            index = segments.from_host(on_host(segments.index)[:rows])
+            return Segments(index, self.counts[side], true_sizes=whole, backend=segments.backend)
 
         return segments.cached("real", without_virtual)
 
@@ -216,8 +221,10 @@ class Batch:
 
     def around(self, rows: range | Tensor | None) -> Tensor:
         """The incidence rows that share a node or a hyperedge with one of these."""
-        by_node, by_hyperedge = (self.by(side).holding(rows).index_select(0, self.by(side).index) for side in SIDES)
-        return (by_node | by_hyperedge).nonzero()[:, 0]
+        by_node, by_hyperedge = (
+            on_host(self.by(side).holding(rows)).index_select(0, on_host(self.by(side).index)) for side in SIDES
+        )
+        return mirrored((by_node | by_hyperedge).nonzero()[:, 0], self.device)
 
     def dense(self, level: Level) -> Tensor:
         """A level's features as a tensor, even if they are sparse."""

@@ -87,6 +87,8 @@ class Model(nn.Module):
         hops: How many exchanges away an output can be affected, or None if there is no bound. With this and
             `steps`, a model can be trained on samples.
         recompute: Set when memory is short. A model may then redo work instead of storing it.
+        can_replay: Whether a GPU may record one training step and replay it. Not if Python decides anything anew in
+            a later step, as by counting its calls, or replaces a tensor that it keeps.
     """
 
     Settings: ClassVar[type[Any]] = attrs.make_class("NoSettings", [], frozen=True)
@@ -100,6 +102,7 @@ class Model(nn.Module):
     tied: bool = False
     hops: int | None = None
     recompute: bool = False
+    can_replay: bool = True
 
     def forward(self, batch: Batch) -> States:
         """The states of a batch. By default, it takes the `steps` in turn."""

@@ -7,6 +7,7 @@ import functools
 from collections.abc import Callable
 from typing import Literal
 
+import attrs
 import torch
 from torch import Tensor
 
@@ -14,6 +15,7 @@ from .._base.errors import HedgerowError
 from .._data.past import Timeline
 from .past import Past
 from .reductions import Groups, gather_sum
+from .transfers import mirrored, on_host
 
 Reduction = Literal["sum", "mean", "max"]
 
@@ -43,7 +45,7 @@ class Segments(Groups):
 
     def with_past(self, timeline: Timeline, labels: Tensor) -> Segments:
         """The same segments, whose real rows have that timeline and those labels."""
-        return self.looking_at(lambda: Past.of(self.index, timeline, labels))
+        return self.looking_at(lambda: _moved(Past.of(on_host(self.index), timeline, labels), self.index.device))
 
     def looking_at(self, find_past: Callable[[], Past]) -> Segments:
         """Likewise with any past, which is found when it is first asked for."""
@@ -54,9 +56,18 @@ class Segments(Groups):
     def holding(self, rows: range | Tensor | None) -> Tensor:
         """Whether each segment has one of these rows. None stands for all."""
         if rows is None:
-            return self.sizes > 0
-        index = self.index[rows.start : rows.stop] if isinstance(rows, range) else self.index.index_select(0, rows)
-        return index.bincount(minlength=self.count) > 0
+            return self.from_host(on_host(self.sizes) > 0)
+        index = on_host(self.index)
+        index = index[rows.start : rows.stop] if isinstance(rows, range) else index.index_select(0, on_host(rows))
+        return self.from_host(index.bincount(minlength=self.count) > 0)
+
+    def from_host(self, x: Tensor) -> Tensor:
+        """A CPU tensor on this device, without waiting for it. Neither it nor the result may be changed."""
+        return mirrored(x, self.index.device)
+
+    def on_host(self, x: Tensor) -> Tensor:
+        """`x.cpu()`, without waiting for what came `from_host`, as a batch's indices, sizes and offsets do."""
+        return on_host(x)
 
     def sum(self, x: Tensor) -> Tensor:
         """The sum of each segment's rows."""
@@ -125,6 +136,13 @@ class Segments(Groups):
             ) from error
         reduced: Tensor = segment_csr(at_least_float32(x)[self.order], self.offsets, reduce=how)
         return reduced.to(x.dtype)
+
+
+def _moved(past: Past, device: torch.device) -> Past:
+    def move(x: Tensor | Groups) -> Tensor | Groups:
+        return mirrored(x, device) if isinstance(x, Tensor) else Groups(mirrored(x.index, device), x.count)
+
+    return past if device.type == "cpu" else Past(*map(move, attrs.astuple(past, recurse=False)))  # type: ignore[arg-type]
 
 
 def at_least_float32(x: Tensor) -> Tensor:

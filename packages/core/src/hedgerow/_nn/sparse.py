@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from .._data.table import Matrix
 from .dropout import Dropout
 from .segments import Segments
+from .transfers import mirrored, sent
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -32,10 +33,10 @@ class SparseFeatures:
         """From a SciPy matrix."""
         entries = matrix.tocoo()
         rows, columns = (
-            Segments(torch.tensor(index, device=device), count)
+            Segments(mirrored(torch.tensor(index, dtype=torch.int64), device), count)
             for index, count in zip(entries.coords, matrix.shape, strict=True)
         )
-        values = torch.tensor(entries.data, device=device)
+        values = sent(torch.tensor(entries.data), device)
         return cls(values, rows, columns, values.new_zeros(rows.count, 0))
 
     @property
@@ -55,8 +56,8 @@ Features: TypeAlias = Tensor | SparseFeatures
 
 def as_features(matrix: Matrix, device: torch.device, keep_sparse: bool) -> Features:
     if isinstance(matrix, np.ndarray):
-        return torch.tensor(matrix, device=device)
-    return SparseFeatures.of(matrix, device) if keep_sparse else torch.from_numpy(matrix.toarray()).to(device)
+        return sent(torch.tensor(matrix), device)
+    return SparseFeatures.of(matrix, device) if keep_sparse else sent(torch.from_numpy(matrix.toarray()), device)
 
 
 def append_columns(features: Features | None, columns: Tensor) -> Features:

@@ -30,6 +30,7 @@ class Classification(ClassTask):
     selection, constant_name = "micro_f1", "majority class"
     objective, has_one_class = "classes", True
     ranges = dict.fromkeys(("micro_f1", "macro_f1"), PROPORTION)
+    _weights: tuple[object, Tensor] | None = None
 
     def __init__(self, level: Level, /, balance: bool = False) -> None:
         self.level, self.balance = level, balance
@@ -71,12 +72,21 @@ class Classification(ClassTask):
         return outputs.argmax(1, keepdim=True) if self.is_coded else outputs
 
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        weights = 1 - outputs.new_tensor(self.state["shares"]) if self.balance else None
+        weights = self._class_weights(outputs) if self.balance else None
         return F.cross_entropy(outputs, targets.where(targets < self.outputs, -1), weights, ignore_index=-1)
 
+    def _class_weights(self, like: Tensor) -> Tensor:
+        """Kept on the device, since a replayed step cannot copy them there."""
+        key = self.state["shares"], like.dtype, like.device
+        if self._weights is None or self._weights[0] != key:
+            with torch.inference_mode(False):
+                self._weights = key, 1 - like.new_tensor(self.state["shares"])
+        return self._weights[1]
+
     def loss_weight(self, targets: Tensor) -> float:
-        shares = torch.tensor(self.state["shares"], device=targets.device)
-        return float((1 - shares[targets]).sum()) if self.balance else len(targets)
+        if not self.balance:
+            return len(targets)
+        return float((1 - torch.tensor(self.state["shares"], device=targets.device)[targets]).sum())
 
     def likeliest_classes(self, outputs: Tensor) -> Tensor:
         """From outputs or from their `decisions`."""

@@ -1,5 +1,7 @@
 """Which training labels a step hides."""
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -9,6 +11,7 @@ from .query import RunData
 
 # Some hyperedges are always hidden whole, because new ones come that way.
 _MOST_DIVIDED, _MOST_PARTLY = 0.9, 0.8
+_DEVIATIONS = 6
 
 
 class Masker:
@@ -25,7 +28,7 @@ class Masker:
     def __init__(self, data: RunData, level: Level, device: torch.device) -> None:
         self.units, unit = units_holding(data.store, level, data.split == TRAIN)
         self.unit = torch.from_numpy(unit).to(device)
-        share = data.settings.hidden_share if data.shows_labels and not data.clock else 1
+        share = data.settings.hidden_share if data.hides_labels else 1
         if data.settings.split_within:
             divided = _MOST_DIVIDED * data.settings.split_within
             touched = divided + (1 - divided) * share
@@ -34,6 +37,12 @@ class Masker:
             beside, self.blank_share = blanks_beside_labels(data.store, level, data.split == NO_SPLIT)
             touched, self.partly = share, min(beside, _MOST_PARTLY)
         self.hidden_units = max(1, round(touched * len(self.units)))
+
+    def padded_length(self) -> int:
+        """A number of hidden items that no draw exceeds, or else one that is six standard deviations above the mean."""
+        sizes, count = self.unit.bincount().float(), self.hidden_units
+        likely = count * sizes.mean() + _DEVIATIONS * math.sqrt(count) * sizes.std(correction=0) + sizes.max()
+        return min(int(sizes.topk(count).values.long().sum()), math.ceil(likely))
 
     def draw_places(self) -> Tensor:
         """Each unit's place in a random order. The first `hidden_units` are hidden."""

@@ -21,6 +21,7 @@ from .._data.transform import Lookups
 from .._nn.batch import Batch
 from .._nn.coded_head import CodedHead
 from .._nn.network import Network
+from .._nn.transfers import sent
 
 
 @attrs.frozen(eq=False)
@@ -42,6 +43,11 @@ class RunData:
     shows_labels: bool
     clock: Clock | None = None
     history: IncidenceStore = attrs.Factory(lambda self: self.store, takes_self=True)
+
+    @property
+    def hides_labels(self) -> bool:
+        """Whether each step hides some training labels, and takes its loss on those alone."""
+        return self.shows_labels and not self.clock
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -78,7 +84,7 @@ class Query:
     def run(self, network: Network, batch: Batch, features: Lookups) -> tuple[Tensor, Tensor | None]:
         """The outputs and the model's own loss, from the store's batch. `features` looks up the store's features."""
         rows, own_loss = network.read(batch)
-        items = torch.as_tensor(self.items, device=rows.device)
+        items = sent(torch.as_tensor(self.items), rows.device)
         if not network.training:
             return network.head(rows.index_select(0, items)), own_loss
         # All rows enter the head, so that a row's dropout does not depend on which others are asked for.

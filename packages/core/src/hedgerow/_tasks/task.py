@@ -190,7 +190,7 @@ class Task:
         is_training = torch.from_numpy(parts == TRAIN).to(device)
         training = is_training.nonzero()[:, 0]
         targets = self.targets(self.labels(store)).to(device)
-        if data.clock or not data.shows_labels:
+        if not data.hides_labels:
             all_labels = Query(store, training, is_training, targets=targets[training])
             return lambda: all_labels
         masker = Masker(data, self.level, device)

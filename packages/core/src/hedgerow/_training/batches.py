@@ -1,8 +1,5 @@
 """What the trainer takes its steps on."""
 
-from collections.abc import Callable
-from typing import NamedTuple
-
 import attrs
 import torch
 from torch import Tensor
@@ -10,24 +7,14 @@ from torch import Tensor
 from .._data.table import VALID
 from .._fitted.inputs import Inputs
 from .._fitted.outputs import outputs
-from .._nn.batch import Batch
 from .._nn.network import Network
-from .._tasks.query import Query, RunData
+from .._tasks.query import RunData
 from .._tasks.task import items_within
+from .example import Example
+from .steady import SteadyBatches
 
 # Outputs that validation holds at once. Only many classes come to it.
 VALUES_TO_VALIDATE = 2**24
-
-
-class Example(NamedTuple):
-    """`run` gives a network's outputs, a row for each row of `targets`, and the model's own loss or None."""
-
-    run: Callable[[Network], tuple[Tensor, Tensor | None]]
-    targets: Tensor
-
-    @classmethod
-    def of(cls, query: Query, batch: Batch, inputs: Inputs) -> "Example":
-        return cls(lambda network: query.run(network, batch, inputs.lookups), query.targets.to(batch.device))
 
 
 class Batches:
@@ -51,6 +38,10 @@ class Batches:
         """A network's outputs for the validation items, which are the same every time, and their targets."""
         raise NotImplementedError
 
+    def steady(self) -> SteadyBatches | None:
+        """The same examples in a form that a GPU can replay, if there is one."""
+        return None
+
     def close(self) -> None:
         """Let go of what only training needed."""
 
@@ -60,7 +51,7 @@ class FullBatches(Batches):
 
     def __init__(self, inputs: Inputs, data: RunData) -> None:
         task = inputs.fitted.task
-        self.inputs, self.draw_query = inputs, task.examples(data, inputs.device)
+        self.inputs, self.data, self.draw_query = inputs, data, task.examples(data, inputs.device)
         whole = task.held_out(data, VALID)
         self.validation = whole and whole.thinned(items_within(task, VALUES_TO_VALIDATE))
         self.has_validation = self.validation is not None
@@ -76,6 +67,10 @@ class FullBatches(Batches):
         query = self.draw_query()
         self.latest = self.latest.of(query.store)
         return Example.of(query, self.latest.showing(query.shown), self.latest)
+
+    def steady(self) -> SteadyBatches | None:
+        can_replay = self.inputs.device.type == "cuda" and self.inputs.fitted.network.model.can_replay
+        return SteadyBatches.of(self.inputs, self.data) if can_replay else None
 
     def validate(self, network: Network) -> tuple[Tensor, Tensor]:
         assert self.validation is not None

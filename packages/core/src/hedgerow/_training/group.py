@@ -16,6 +16,7 @@ from torch import Tensor, nn
 
 from .._base.errors import HedgerowError, LostWorkerError
 from .._base.launch import launched_size, local_rank
+from .._nn.transfers import sent
 
 T = TypeVar("T")
 # The others wait this long while the first process fits transforms or predicts. A lost one is noticed at once.
@@ -65,7 +66,7 @@ class ProcessGroup:
     def average(self, module: nn.Module, loss: Tensor, weight: float) -> Tensor:
         """Divide the sums of the processes' gradients and losses by the sum of their weights. Returns that loss."""
         weights = list(module.parameters())
-        flags = loss.new_tensor([weight, *(w.grad is not None for w in weights)])
+        flags = sent(torch.tensor([weight, *(w.grad is not None for w in weights)], dtype=loss.dtype), loss.device)
         gradients = [torch.zeros_like(w) if w.grad is None else w.grad for w in weights]
         sums = torch.cat([x.flatten() for x in (loss, flags, *gradients)])
         if self.size > 1:
@@ -103,6 +104,8 @@ def _noticing_losses() -> Iterator[None]:
     except torch.OutOfMemoryError:
         raise
     except RuntimeError as error:
+        if "nccl" in str(error).lower():  # its errors are mostly of drivers and networks, and say what to do
+            raise HedgerowError(f"The GPUs could not exchange gradients. {error}") from error
         raise LostWorkerError(
             "Another process of this job has ended. If it gave no error of its own, continue with --resume."
         ) from error

@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -14,6 +15,7 @@ from .._nn.hardware import core_count
 from .trainer import Progress
 
 MARK = "hedgerow-job:"
+_NCCL_FAULT = re.compile(r"NCCL (WARN|error)|nccl\w+Error")
 log = logging.getLogger("hedgerow")
 
 
@@ -60,6 +62,9 @@ def resume_in_processes(folder: Path, processes: int, device: str, on_epoch: Cal
     if crash := [line for line in output.splitlines() if line.startswith("[rank")]:
         raise RuntimeError("A training process failed:\n" + "\n".join(crash))
     log.debug("%s", output)
+    # NCCL's watchdog aborts a process from another thread, so nothing but its own lines tells why.
+    if of_nccl := [line for line in output.splitlines() if _NCCL_FAULT.search(line)]:
+        raise error_classes.HedgerowError("\n".join(["The GPUs could not exchange gradients.", *of_nccl]))
     raise error_classes.LostWorkerError(
         f"A training process was ended, perhaps for lack of memory. Continue with: hedgerow train --resume {folder}"
     )

@@ -19,12 +19,14 @@ from .._nn.batch import Batch
 from .._nn.hardware import core_count, expect_changing_shapes, give_back_memory
 from .._nn.network import Network
 from .._nn.seeding import CPU, seeded
+from .._nn.transfers import sent
 from .._sampling.neighbourhoods import BatchLoader, Neighbourhoods, Request
 from .._tasks.masking import Masker
 from .._tasks.periods import shown_to
 from .._tasks.query import Query, RunData
 from .._tasks.task import items_within, target_lookup
-from .batches import VALUES_TO_VALIDATE, Batches, Example
+from .batches import VALUES_TO_VALIDATE, Batches
+from .example import Example
 from .group import ProcessGroup
 
 # Gives a batch the labels that it is shown.
@@ -110,7 +112,7 @@ class SampledBatches(Batches):
 
     def _hide(self, number: int) -> tuple[Mask, View]:
         is_training, hidden = self.data.split == TRAIN, np.zeros(len(self.data.split), bool)
-        if self._timed_view or not self.data.shows_labels:
+        if not self.data.hides_labels:
             return is_training, self._timed_view or self._view(is_training)
         with seeded(self.settings.seed, _FIRST_ROUND_STREAM + number):
             hidden[is_training] = self.masker.draw().numpy()
@@ -123,7 +125,7 @@ class SampledBatches(Batches):
 
         def show(batch: Batch) -> Batch:
             assert batch.items is not None
-            columns = {level: look_up(batch.items[level]).to(batch.device) for level, look_up in of_labels.items()}
+            columns = {level: sent(look_up(batch.items[level]), batch.device) for level, look_up in of_labels.items()}
             return add_past(batch.with_columns(columns))
 
         return show

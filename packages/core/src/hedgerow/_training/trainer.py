@@ -7,6 +7,7 @@ import math
 import statistics
 import time
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import attrs
@@ -16,10 +17,14 @@ from torch import Tensor, nn
 from .._base.errors import DivergedError
 from .._fitted.fitted import Fitted
 from .._nn.seeding import seeded
+from .._nn.transfers import on_host
 from .._tasks.task import Task
-from .batches import Batches, Example
+from .batches import Batches
+from .example import Example
 from .group import ProcessGroup
 from .optimizer import Optimizer
+from .replay import ReplayedSteps
+from .snapshot import Snapshot
 
 _WARM_UP_SHARE = 0.05
 
@@ -59,6 +64,10 @@ class Trainer:
         self.history: list[dict[str, float]] = []
         self.best_epoch = 0
         self.best_weights = _copy_of_weights(self.validated)
+        self._replayed = None
+        if steady := batches.steady():
+            snapshot = partial(Snapshot, self.network, self.optimizer)
+            self._replayed = ReplayedSteps(steady, self._descend, snapshot, self.settings, device)
 
     def fit(self, on_epoch: Callable[[Progress], None] | None, save_checkpoint: Callable[[Trainer], None]) -> None:
         """Train to the end, and leave the best weights in the network."""
@@ -70,6 +79,7 @@ class Trainer:
                 saved_at = time.monotonic()
             if on_epoch:
                 on_epoch(self._progress())
+        self._replayed = None  # its graph holds memory
         self.network.load_state_dict(self.best_weights)
 
     @property
@@ -106,28 +116,39 @@ class Trainer:
         return row[f"valid_{self.task.selection}"], -row["valid_loss"]
 
     def _step(self, step: int) -> Tensor:
-        """Step along the gradient of the mean loss over all shards, as if they were one batch."""
         self.network.train()
+        lr = self._learning_rate(step)
+        loss = self._replayed.take(step, lr) if self._replayed else self._descend_on_shards(step, lr)
+        if self.settings.averaging:
+            self._average(step)
+        return loss
+
+    def _descend(self, example: Example, lr: Tensor) -> Tensor:
+        loss = self._loss(example)
+        loss.backward()  # type: ignore[no-untyped-call]
+        self.optimizer.step(lr)
+        return loss.detach()
+
+    def _descend_on_shards(self, step: int, lr: float) -> Tensor:
+        """Step along the gradient of the mean loss over all shards, as if they were one batch."""
         shards, total_loss, total_weight = self.batches.shards, torch.zeros((), device=self.device), 0.0
         for shard in self.group.part_of(range(shards)):
             with seeded(self.settings.seed, step * shards + shard, self.device):
                 example = self.batches.draw(step, shard)
                 if len(example.targets):
-                    weight = self.task.loss_weight(example.targets) if shards > 1 else 1
+                    weight = self.task.loss_weight(on_host(example.targets)) if shards > 1 else 1
                     loss = self._loss(example) * weight
                     loss.backward()
                     total_loss, total_weight = total_loss + loss.detach(), total_weight + weight
         if shards > 1:
             total_loss = self.group.average(self.network, total_loss, total_weight)
-        self.optimizer.step(self._learning_rate(step))
-        if self.settings.averaging:
-            self._average(step)
+        self.optimizer.step(lr)
         return total_loss
 
     def _loss(self, example: Example) -> Tensor:
         with self._autocast():
             outputs, own_loss = example.run(self.network)
-        loss = self.task.loss(outputs.float(), example.targets)
+        loss = (example.loss or self.task.loss)(outputs.float(), example.targets)
         return loss if own_loss is None else loss + own_loss
 
     def _learning_rate(self, step: int) -> float:
@@ -140,8 +161,7 @@ class Trainer:
     @torch.no_grad()
     def _average(self, step: int) -> None:
         decay = min(self.settings.averaging, (step - 1) / (step + 3))  # forget the initial weights quickly
-        for mean, weight in zip(self.validated.parameters(), self.network.parameters(), strict=True):
-            mean.lerp_(weight, 1 - decay)
+        torch._foreach_lerp_(list(self.validated.parameters()), list(self.network.parameters()), 1 - decay)
         for copied, buffer in zip(self.validated.buffers(), self.network.buffers(), strict=True):
             copied.copy_(buffer)
 
@@ -149,7 +169,7 @@ class Trainer:
     def _validate(self) -> dict[str, float]:
         with self._autocast():
             outputs, targets = self.batches.validate(self.validated.eval())
-        return validation_scores(self.task, outputs.float(), targets)
+        return validation_scores(self.task, outputs.float().cpu(), targets.cpu())
 
     def _autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.settings.precision == "bfloat16")

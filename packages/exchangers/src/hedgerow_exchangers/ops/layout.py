@@ -32,17 +32,21 @@ class Layout(NamedTuple):
 
 def layout_of(segments: Segments, threshold: float = math.inf) -> Layout:
     """The layout in which segments with a true size above `threshold` take Performer."""
-    return segments.cached(("layout", threshold), lambda: arrange(segments, threshold, segments.sizes > 0))
+    return segments.cached(("layout", threshold), lambda: arrange(segments, threshold, segments.holding(None)))
 
 
 def arrange(segments: Segments, threshold: float, wanted: Tensor) -> Layout:
     """Lay out the wanted segments, none of which may be empty."""
-    chosen = wanted.nonzero().squeeze(1)
-    approximate = segments.true_sizes[chosen] > threshold
-    chosen = chosen[torch.argsort(segments.sizes[chosen] + approximate * len(segments.index), stable=True)]
-    sizes = segments.sizes[chosen]
+    # The segments are sorted on the host, which then need not wait for a GPU to learn how many there are.
+    sizes, true_sizes, starts = map(segments.on_host, (segments.sizes, segments.true_sizes, segments.offsets))
+    chosen = segments.on_host(wanted).nonzero().squeeze(1)
+    approximate = true_sizes[chosen] > threshold
+    chosen = chosen[torch.argsort(sizes[chosen] + approximate * len(segments.index), stable=True)]
+    sizes = sizes[chosen]
     offsets = F.pad(sizes.cumsum(0), (1, 0))
-    shift = torch.repeat_interleave(segments.offsets[chosen] - offsets[:-1], sizes)
-    order = segments.order[shift + torch.arange(len(shift), device=shift.device)]
-    exact = int((~approximate).sum())
-    return Layout(order, offsets, exact, int(offsets[exact]))
+    rows, exact = int(offsets[-1]), int((~approximate).sum())
+    shift = segments.from_host(starts[chosen] - offsets[:-1]).repeat_interleave(
+        segments.from_host(sizes), output_size=rows
+    )
+    order = segments.order[shift + torch.arange(rows, device=shift.device)]
+    return Layout(order, segments.from_host(offsets), exact, int(offsets[exact]))

@@ -11,7 +11,8 @@ from torch import Tensor
 from hedgerow import Batch, Segments
 
 StructureLoss = Literal["code", "slides"]
-_PAIRS_PER_BLOCK = 2**14
+# A CPU wants its cache to hold a block, and a GPU wants few launches.
+_PAIRS_PER_BLOCK, _VALUES_PER_GPU_BLOCK = 2**14, 2**27
 
 
 @attrs.frozen(eq=False)
@@ -59,7 +60,8 @@ class _PairProducts(torch.autograd.Function):
     def forward(ctx: Any, a: Tensor, b: Tensor, by_i: Segments, by_j: Segments) -> Tensor:
         ctx.save_for_backward(a, b)
         ctx.by_i, ctx.by_j = by_i, by_j
-        blocks = zip(by_i.index.split(_PAIRS_PER_BLOCK), by_j.index.split(_PAIRS_PER_BLOCK), strict=True)
+        pairs = _PAIRS_PER_BLOCK if a.is_cpu else 1 + _VALUES_PER_GPU_BLOCK // a.shape[1:].numel()
+        blocks = zip(by_i.index.split(pairs), by_j.index.split(pairs), strict=True)
         return torch.cat([a.index_select(0, i).mul_(b.index_select(0, j)).sum(-1) for i, j in blocks])
 
     @staticmethod

@@ -20,6 +20,7 @@ from ..._data.transform import Lookups
 from ..._nn.batch import Batch
 from ..._nn.network import Network
 from ..._nn.segments import Segments
+from ..._nn.transfers import mirrored, sent
 from ..query import Query
 from .member_sets import keys_of, owners_of, part_of, sets_of, sizes_of
 from .negatives import Method, NegativeSampler
@@ -43,10 +44,12 @@ class Candidates(Query):
         if not self._overlaps:  # validation asks again and again
             self._overlaps.append(torch.from_numpy(self._overlap_features(network, features)))
         by_candidate, by_node = (
-            Segments(torch.tensor(index, device=batch.device), count, backend=batch.by_node.backend)
+            Segments(
+                mirrored(torch.tensor(index, dtype=torch.int64), batch.device), count, backend=batch.by_node.backend
+            )
             for index, count in zip((owners_of(self.sets), self.sets.indices), self.sets.shape, strict=True)
         )
-        return network.score(batch, by_candidate, by_node, self._overlaps[0].to(batch.device))
+        return network.score(batch, by_candidate, by_node, sent(self._overlaps[0], batch.device))
 
     def _overlap_features(self, network: CandidateNetwork, features: Lookups) -> NDArray[np.float32]:
         if not network.overlap:

@@ -1,0 +1,34 @@
+"""A task's loss on items that are padded to a fixed length with copies of the first."""
+
+import torch
+from torch import Tensor
+
+from .task import Task
+
+_TRIAL_ITEMS = 64
+
+
+def padded(x: Tensor, length: int) -> Tensor:
+    return torch.cat([x, x[:1].expand(length - len(x), *x.shape[1:])])
+
+
+def padding_weight(task: Task, targets: Tensor, length: int) -> Tensor:
+    """The copies' weight in the loss, as a multiple of that of the real `targets`."""
+    return torch.tensor((length - len(targets)) * task.loss_weight(targets[:1]) / task.loss_weight(targets))
+
+
+def padded_loss(task: Task, is_real: Tensor, weight: Tensor, outputs: Tensor, targets: Tensor) -> Tensor:
+    """The loss of the real items. The copies get no gradient, and their share is taken out of the mean again."""
+    fixed = outputs.detach()
+    of_all = task.loss(outputs.where(is_real[:, None], fixed), targets)
+    return of_all + weight * (of_all - task.loss(fixed[:1], targets[:1]))
+
+
+def bears_padding(task: Task, targets: Tensor) -> bool:
+    """Whether that is right on a trial. It is not for a loss that compares items, such as a ranking loss."""
+    targets = targets[:: -(-len(targets) // _TRIAL_ITEMS)]
+    count, length = len(targets), 2 * len(targets)
+    outputs = torch.randn(count, task.outputs, generator=torch.Generator().manual_seed(0))
+    is_real, weight = torch.arange(length) < count, padding_weight(task, targets, length)
+    found = padded_loss(task, is_real, weight, padded(outputs, length), padded(targets, length))
+    return torch.allclose(found, task.loss(outputs, targets), rtol=1e-5)
