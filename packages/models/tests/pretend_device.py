@@ -245,7 +245,7 @@ class _Operators(TorchDispatchMode):
             return func(*args, **kwargs)
         if on_host and packet in INDEXING and pretend.holds(args[0]):
             pretend.note("wait", "indices from the host")
-        elif any(x.ndim or x is args[0] and func._schema.is_mutable for x in on_host):
+        elif any(x.ndim or (x is args[0] and func._schema.is_mutable) for x in on_host):
             raise RuntimeError(f"Expected all tensors of {func} to be on the same device.")
         if _waits(func, args, kwargs):
             pretend.note("wait", func)
@@ -269,5 +269,6 @@ def _launches(func, args):
     lists = [values for values in args if isinstance(values, list | tuple) and tensors_in(values)]
     strides = [[[step for step, n in zip(x.stride(), x.shape, strict=True) if n > 1] for x in each] for each in lists]
     is_dense = all(x.is_contiguous() or x.mT.is_contiguous() if x.ndim > 1 else x.is_contiguous() for x in lists[0])
-    is_alike = len({x.dtype for x in tensors_in(lists)}) == 1 and all(each == strides[0] for each in strides)
+    of_one_dtype = lists if func.overloadpacket is aten._foreach_copy_ else [tensors_in(lists)]
+    is_alike = all(len({x.dtype for x in each}) == 1 for each in of_one_dtype) and all(x == strides[0] for x in strides)
     return 1 if is_dense and is_alike else len(lists[0])

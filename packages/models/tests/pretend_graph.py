@@ -8,9 +8,8 @@ from contextlib import contextmanager, nullcontext
 from types import SimpleNamespace
 
 import torch
-from torch.utils._pytree import tree_map_only
-
 from pretend_device import tensors_in
+from torch.utils._pytree import tree_map_only
 
 
 class Graph:
@@ -45,6 +44,11 @@ class Graph:
             for function, args, kwargs, result in self.calls:
                 for slot, value in zip(tensors_in(result), tensors_in(self.call(function, args, kwargs)), strict=True):
                     slot.data.copy_(value)
+
+    def given(self):
+        """The tensors that it reads and did not make."""
+        made = {x.untyped_storage() for *_, result in self.calls for x in tensors_in(result)}
+        return [x for call in self.calls for x in tensors_in(call[1:3]) if x.untyped_storage() not in made]
 
     def call(self, function, args, kwargs):
         return self.pretend.run(function, args, kwargs)

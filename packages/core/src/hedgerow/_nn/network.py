@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from .._base.plugins import find
 from .batch import Batch
 from .model import Model, Schema
-from .readouts import Readout
+from .readouts import Readout, leading
 
 
 class Network(nn.Module):
@@ -36,7 +36,7 @@ class Network(nn.Module):
         if wanted is not None and len(wanted) == batch.counts[self.readout.level]:
             wanted = wanted[: batch.seeds]
         states = self.model(attrs.evolve(batch, read=wanted))
-        return self.readout(states, batch)[: batch.seeds], states.loss
+        return leading(self.readout(states, batch), batch.seeds), states.loss
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
         """The outputs, and the model's own loss."""

@@ -46,6 +46,11 @@ class Readout(nn.Module):
         return None
 
 
+def leading(x: Tensor, rows: int | None) -> Tensor:
+    """`x[:rows]`. Even a slice of all rows would cost a copy in the backward pass."""
+    return x if rows is None or rows >= len(x) else x[:rows]
+
+
 def _require(condition: bool, readout: str, needs: str) -> None:
     if not condition:
         raise HedgerowError(f"The readout {readout!r} needs {needs}. Choose another readout.")
@@ -68,7 +73,7 @@ class DirectReadout(Readout):
         _require(self.level in model.levels, "direct", f"a model with {self.level} states")
 
     def forward(self, states: States, batch: Batch) -> Tensor:
-        return _states(states, self.level)[: batch.counts[self.level]]
+        return leading(_states(states, self.level), batch.counts[self.level])
 
     def rows(self, batch: Batch) -> range | None:
         return batch.rows("incidence") if self.level == "incidence" else None
@@ -105,7 +110,7 @@ class PoolReadout(Readout):
         _require(self.source in model.levels, "pool", "states to pool")
 
     def forward(self, states: States, batch: Batch) -> Tensor:
-        own, x = batch.real(self.side), _states(states, self.source)[: batch.counts[self.source]]
+        own, x = batch.real(self.side), leading(_states(states, self.source), batch.counts[self.source])
         if self.source == "incidence":
             return own.reduce(x, self.pooling)
         across = batch.real(self.source)
@@ -137,7 +142,7 @@ class JoinReadout(Readout):
         return cls(schema, model, hidden=False)
 
     def forward(self, states: States, batch: Batch) -> Tensor:
-        parts = [_states(states, side)[: batch.counts[side]] for side in self.sides]
+        parts = [leading(_states(states, side), batch.counts[side]) for side in self.sides]
         if self.linears:
             parts = [linear(x) for linear, x in zip(self.linears, parts, strict=True)]
         rows = [batch.real(side).broadcast(x) for side, x in zip(self.sides, parts, strict=True)]

@@ -9,6 +9,11 @@ def packed(chosen: Tensor) -> Tensor:
     return torch.from_numpy(np.packbits(chosen.cpu().numpy(), 1, bitorder="little")).to(chosen.device)
 
 
+def unpacked(sets: Tensor) -> Tensor:
+    """Packed sets as ones and zeros. Unlike `members`, it does not wait for a GPU."""
+    return (sets[:, :, None] >> torch.arange(8, dtype=torch.uint8, device=sets.device) & 1).flatten(1)
+
+
 def members(sets: Tensor) -> tuple[Tensor, Tensor]:
     """The row and the class of each member of some packed sets."""
     rows, places = sets.nonzero(as_tuple=True)

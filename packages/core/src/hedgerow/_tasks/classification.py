@@ -73,7 +73,7 @@ class Classification(ClassTask):
 
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
         weights = self._class_weights(outputs) if self.balance else None
-        return F.cross_entropy(outputs, targets.where(targets < self.outputs, -1), weights, ignore_index=-1)
+        return F.cross_entropy(outputs, targets.clamp(max=self.outputs), weights, ignore_index=self.outputs)
 
     def _class_weights(self, like: Tensor) -> Tensor:
         """Kept on the device, since a replayed step cannot copy them there."""

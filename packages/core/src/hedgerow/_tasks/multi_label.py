@@ -14,7 +14,7 @@ from torch import Tensor
 from .._base.errors import HedgerowError
 from .._data.table import Categorical, Level
 from .class_codes import ClassTask
-from .class_sets import class_counts, members, packed
+from .class_sets import class_counts, members, packed, unpacked
 from .metrics import best_binary_temperature, class_scores, f1_scores
 from .query import Answers
 from .task import PROPORTION
@@ -96,7 +96,9 @@ class MultiLabel(ClassTask):
     def as_outputs(self, targets: Tensor) -> Tensor:
         if not self.is_coded:
             return targets[:, : self.outputs].float()
-        outputs = torch.zeros(len(targets), self.outputs, device=targets.device)
+        if not targets.is_cpu:
+            return unpacked(targets)[:, : self.outputs].float()
+        outputs = torch.zeros(len(targets), self.outputs)
         outputs[self._known_members(targets)] = 1
         return outputs
 

@@ -20,8 +20,8 @@ class Stack:
     def joined(self, matrices: list[Tensor]) -> Tensor:
         return torch.stack(matrices)
 
-    def parted(self, joined: Tensor) -> Sequence[Tensor]:
-        return joined.unbind()
+    def parted(self, joined: Tensor) -> list[Tensor]:
+        return list(joined.unbind())
 
     def descend(self, weights: list[Tensor], direction: Tensor, lr: float | Tensor) -> None:
         rows, columns = weights[0].shape
@@ -46,7 +46,7 @@ class PaddedStack(Stack):
     def joined(self, matrices: list[Tensor]) -> Tensor:
         return torch.cat([x.flatten() for x in matrices])
 
-    def parted(self, joined: Tensor) -> Sequence[Tensor]:
+    def parted(self, joined: Tensor) -> list[Tensor]:
         return [x.view(shape) for x, shape in zip(joined.split(self.sizes), self.shapes, strict=True)]
 
     def descend(self, weights: list[Tensor], direction: Tensor, lr: float | Tensor) -> None:

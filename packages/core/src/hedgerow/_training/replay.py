@@ -10,8 +10,8 @@ from torch import Tensor
 from .._base.settings import Training
 from .._nn.seeding import seeded
 from .._nn.transfers import sent, staged
-from .example import Example
 from .cuda_graph import NotReplayable, captured
+from .example import Example
 from .snapshot import Snapshot
 from .steady import Drawn, SteadyBatches
 

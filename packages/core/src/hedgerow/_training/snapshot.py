@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
+
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from .optimizer import Optimizer
 
@@ -46,4 +48,4 @@ class Snapshot:
         pairs = zip(self._copies[name], other._copies[name], strict=True)
         # Equal infinities, as in a mask, are no distance apart.
         squares = ((x.float() - y.float()).where(x != y, 0).square().sum() for (_, x), (_, y) in pairs)
-        return float(sum(squares)) ** 0.5
+        return math.sqrt(sum(squares))

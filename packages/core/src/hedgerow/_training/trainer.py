@@ -7,6 +7,7 @@ import math
 import statistics
 import time
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -20,6 +21,7 @@ from .._nn.seeding import seeded
 from .._nn.transfers import on_host
 from .._tasks.task import Task
 from .batches import Batches
+from .casting import CastTogether
 from .example import Example
 from .group import ProcessGroup
 from .optimizer import Optimizer
@@ -124,8 +126,10 @@ class Trainer:
         return loss
 
     def _descend(self, example: Example, lr: Tensor) -> Tensor:
-        loss = self._loss(example)
-        loss.backward()  # type: ignore[no-untyped-call]
+        is_cast = self.settings.precision == "bfloat16" and self.settings.recompute != "on"
+        with CastTogether(self.network, torch.bfloat16) if is_cast else nullcontext():
+            loss = self._loss(example)
+        loss.backward()
         self.optimizer.step(lr)
         return loss.detach()
 

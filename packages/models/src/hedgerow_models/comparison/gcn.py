@@ -7,7 +7,7 @@ from hedgerow import Batch, Schema
 
 from .bases import NodesOnly
 from .convolutions import Convolutions, glorot_linear
-from .operators import Adjacency, Cliques
+from .operators import Adjacency, Cliques, widest
 from .settings import StackSettings
 
 
@@ -38,6 +38,6 @@ class CEGCN(GCN):
 
     def adjacency(self, batch: Batch) -> Adjacency:
         def expansion() -> Adjacency:
-            return Adjacency(1 - batch.by_node.sizes.double(), Cliques.of(batch.by_node, batch.by_hyperedge))
+            return Adjacency(1 - widest(batch.by_node.sizes), Cliques.of(batch.by_node, batch.by_hyperedge))
 
         return batch.by_node.cached("cegcn", lambda: expansion().normalised())

@@ -7,7 +7,7 @@ from torch import Tensor
 from hedgerow import Batch, Schema, Segments, feature_linear
 
 from .gcn import GCN
-from .operators import Adjacency, Cliques, cached_for
+from .operators import Adjacency, Cliques, cached_for, widest
 from .settings import StackSettings
 
 # Positions this close, relative to the hyperedge's largest, differ by rounding alone.
@@ -31,21 +31,22 @@ class HyperGCN(GCN):
     def adjacency(self, batch: Batch) -> Adjacency:
         x = batch.features["node"]
         inputs = [self.direction, *([x] if isinstance(x, Tensor) else [x.values, x.dense])]
-        return cached_for(batch, "hypergcn", inputs, lambda: _with_mediators(batch, self._positions(batch)))
+        # The averaged copy of a network must not evict this one's, which a replayed step goes on reading.
+        return cached_for(batch, ("hypergcn", id(self)), inputs, lambda: _with_mediators(batch, self._positions(batch)))
 
     @torch.no_grad()
     def _positions(self, batch: Batch) -> Tensor:
         """Each incidence's place along the direction."""
         x = batch.features["node"]
-        x = x.double() if isinstance(x, Tensor) else attrs.evolve(x, dense=x.dense.double())
-        return batch.by_node.broadcast(feature_linear(x, self.direction.double())[:, 0])
+        x = widest(x) if isinstance(x, Tensor) else attrs.evolve(x, dense=widest(x.dense))
+        return batch.by_node.broadcast(feature_linear(x, widest(self.direction))[:, 0])
 
 
 def _with_mediators(batch: Batch, positions: Tensor) -> Adjacency:
     """Two members are joined as often as either is an extreme: u_i + u_j less the chance that both are."""
     nodes, hyperedges = batch.by_node, batch.by_hyperedge
     top, bottom, all_tie = _extremes(positions, hyperedges)
-    size = hyperedges.broadcast(hyperedges.sizes.double())
+    size = hyperedges.broadcast(widest(hyperedges.sizes))
     weight = (size > 1) / (2 * size - 3)
     # Where all tie, the two extremes are drawn from the same members, and without replacement.
     overlap = torch.where(all_tie, size / (size - 1).clamp(min=1), 1)
@@ -60,6 +61,6 @@ def _extremes(positions: Tensor, hyperedges: Segments) -> tuple[Tensor, Tensor, 
     below_top, above_bottom = (hyperedges.broadcast(hyperedges.max(p)) - p for p in (positions, -positions))
     rounding = _TIE * hyperedges.broadcast(hyperedges.max(positions.abs()))
     all_tie = hyperedges.broadcast(hyperedges.max(below_top)) <= 2 * rounding
-    tied = torch.stack([(gap <= rounding) | all_tie for gap in (below_top, above_bottom)], 1).double()
+    tied = widest(torch.stack([(gap <= rounding) | all_tie for gap in (below_top, above_bottom)], 1))
     top, bottom = (tied / hyperedges.broadcast(hyperedges.sum(tied))).unbind(1)
     return top, bottom, all_tie

@@ -10,7 +10,7 @@ from hedgerow import Batch, FeatureLinear, Schema, Virtual, at_least
 
 from ..mlp import hidden_layers
 from .bases import NodesOnly
-from .operators import cached_for, scaled_sum
+from .operators import cached_for, scaled_sum, widest
 from .settings import StackSettings, between
 
 
@@ -66,7 +66,7 @@ class HyperND(NodesOnly):
             return (g / nu).to(g.dtype), (mu / nu).to(g.dtype)
 
         # High powers of small numbers would underflow in float32.
-        start, mu = normalised(x if p == 1 else x.double())
+        start, mu = normalised(x if p == 1 else widest(x))
         f = start
         for _ in range(chosen.iterations):
             before = f
@@ -83,4 +83,4 @@ def _power(x: Tensor, power: float) -> Tensor:
 
 def _length(x: Tensor) -> Tensor:
     """Row by row and then in float64, so that the rows' order does not show."""
-    return x.norm(dim=1).double().norm()  # type: ignore[no-any-return]
+    return widest(x.norm(dim=1)).norm()  # type: ignore[no-any-return]

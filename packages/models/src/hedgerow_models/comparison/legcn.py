@@ -7,7 +7,7 @@ from hedgerow import SIDES, Batch, Model, Schema, Segments, States, Virtual
 
 from ..features import CarriedFeatures, node_width
 from .convolutions import Convolutions, glorot_linear
-from .operators import Adjacency, Cliques
+from .operators import Adjacency, Cliques, widest
 from .settings import StackSettings
 
 
@@ -44,4 +44,4 @@ def _line_expansion(batch: Batch) -> Adjacency:
     incidences = Segments(torch.arange(len(batch.by_node.index), device=batch.device))
     # Both of its cliques join an incidence to itself, and one self-loop is wanted.
     cliques = (Cliques.of(incidences, batch.by(side)) for side in SIDES)
-    return Adjacency(-incidences.sizes.double(), *cliques).normalised()
+    return Adjacency(-widest(incidences.sizes), *cliques).normalised()

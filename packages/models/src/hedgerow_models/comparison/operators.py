@@ -14,9 +14,14 @@ from hedgerow import Batch, Segments, at_least_float32
 T = TypeVar("T")
 
 
+def widest(x: Tensor) -> Tensor:
+    """In float64, but in float32 on Apple's GPUs, which have nothing wider."""
+    return x.float() if x.is_mps else x.double()
+
+
 def size_power(segments: Segments, power: float) -> Tensor:
     """Each segment's size in the whole hypergraph, to a power. An empty one counts as 1."""
-    return segments.true_sizes.clamp(min=1).double() ** power
+    return widest(segments.true_sizes.clamp(min=1)) ** power
 
 
 def scaled_sum(x: Tensor, source: Segments, target: Segments, source_power: float, target_power: float) -> Tensor:
@@ -50,7 +55,7 @@ class Cliques(NamedTuple):
     @classmethod
     def of(cls, vertices: Segments, groups: Segments, weights: Tensor | None = None) -> Cliques:
         """With one weight for each group, by default 1. A row is joined to itself too."""
-        ones = torch.ones_like(groups.index, dtype=torch.float64)
+        ones = widest(torch.ones_like(groups.index))
         return cls(vertices, groups, ones if weights is None else groups.broadcast(weights), ones)
 
 

@@ -32,16 +32,18 @@ class Scope:
             return cls(own, across)
         # `batch.read` is set only for readouts of incidence states, so the rows are worked out from the seeds.
         for_seeds = attrs.evolve(batch, read=_seed_rows(batch, level))
-        is_kept = own.holding(for_seeds.needed(later_hops))
+        # On the host, which would otherwise wait for a GPU to learn how many rows there are.
+        index, other, true_sizes = map(own.on_host, (own.index, across.index, own.true_sizes))
+        is_kept = own.on_host(own.holding(for_seeds.needed(later_hops))).clone()
         if side == level:  # a seed may be empty
             is_kept[: batch.seeds] = True
-        rows, items = is_kept[own.index].nonzero()[:, 0], is_kept.nonzero()[:, 0]
-        renumbered = (is_kept.cumsum(0) - 1)[own.index[rows]]
+        rows, items = is_kept[index].nonzero()[:, 0], is_kept.nonzero()[:, 0]
+        renumbered, sent = (is_kept.cumsum(0) - 1)[index[rows]], own.from_host
         return cls(
-            Segments(renumbered, len(items), true_sizes=own.true_sizes[items], backend=own.backend),
-            Segments(across.index[rows], across.count, true_sizes=across.true_sizes, backend=own.backend),
-            rows,
-            items,
+            Segments(sent(renumbered), len(items), true_sizes=sent(true_sizes[items]), backend=own.backend),
+            Segments(sent(other[rows]), across.count, true_sizes=across.true_sizes, backend=own.backend),
+            sent(rows),
+            sent(items),
         )
 
 
@@ -50,7 +52,8 @@ def _seed_rows(batch: Batch, level: Level) -> range | Tensor:
     seeds = batch.seeds or 0
     if level == "incidence":
         return range(seeds)
-    return batch.by(level).cached(("seed rows", seeds), lambda: (batch.by(level).index < seeds).nonzero()[:, 0])
+    own = batch.by(level)
+    return own.cached(("seed rows", seeds), lambda: own.from_host((own.on_host(own.index) < seeds).nonzero()[:, 0]))
 
 
 def taken(x: Tensor, chosen: Tensor | None) -> Tensor:
