@@ -1,13 +1,9 @@
-"""The exchangers' CUDA back end on the pretend device. Triton's launches are counted, and the values are Numba's."""
+"""The exchangers' CUDA back end on the pretend device: Triton's launches are counted, and values are PyTorch's."""
 
-import importlib
 import importlib.util
-from contextlib import nullcontext
 from types import SimpleNamespace
 
-import torch
-
-from hedgerow_exchangers.ops import backends, cpu
+from hedgerow_exchangers.ops import backends, plain, verdicts
 
 # Without it, a call of the back end counts as one operation, which is less than the truth.
 HAS_TRITON = importlib.util.find_spec("triton") is not None
@@ -16,34 +12,26 @@ HAS_TRITON = importlib.util.find_spec("triton") is not None
 def install(pretend, patch):
     cuda = None
     if HAS_TRITON:
-        import triton
+        cuda = verdicts.triton_kernels()
+        patch.setattr("triton.JITFunction.run", lambda kernel, *_, **__: pretend.note("operation", kernel.__name__))
 
-        cuda = importlib.import_module("hedgerow_exchangers.ops.cuda")
-        patch.setattr(triton.JITFunction, "run", lambda kernel, *_, **__: pretend.note("operation", kernel.__name__))
-        patch.setattr(torch.cuda, "device", lambda device: nullcontext())
-
-    def counted(on_cpu, on_cuda):
+    def counted(for_values, for_launches):
         def call(*args):
-            if on_cuda and pretend.events is not None:
-                on_cuda(*args)
+            if for_launches:
+                for_launches(*args)
             else:
-                pretend.note("operation", on_cpu.__name__)
-            return pretend.run(on_cpu, args, {})
+                pretend.note("operation", for_values.__name__)
+            return pretend.run(for_values, args, {})
 
         return call
 
-    def twin(of_cpu, of_cuda, *names):
-        return {name: counted(getattr(of_cpu, name), getattr(of_cuda, name, None)) for name in names}
+    def twin(of_plain, of_cuda, *names, **parts):
+        calls = {name: counted(getattr(of_plain, name), of_cuda and getattr(of_cuda, name)) for name in names}
+        return SimpleNamespace(**calls, **parts)
 
-    stream = twin(cpu.stream, cuda and cuda.stream, "normalise", "normalise_backward", "add", "take")
-    window = twin(cpu.window, cuda and cuda.window, "dots", "mix", "spread")
-    kernels = SimpleNamespace(
-        **twin(cpu, cuda, "forward", "backward", "replay"),
-        stream=SimpleNamespace(**stream),
-        window=SimpleNamespace(**window),
-    )
-    has_kernels, kernels_for = backends.has_kernels, backends.kernels_for
-    patch.setattr(backends, "has_kernels", lambda device, *rest: device.type == "cuda" or has_kernels(device, *rest))
-    patch.setattr(
-        backends, "kernels_for", lambda device, *rest: kernels if device.type == "cuda" else kernels_for(device, *rest)
-    )
+    stream = twin(plain.stream, cuda and cuda.stream, "normalise", "normalise_backward", "add", "take")
+    window = twin(plain.window, cuda and cuda.window, "dots", "mix", "spread")
+    kernels = twin(plain, cuda, "forward", "backward", stream=stream, window=window)
+    patch.setattr(backends, "_HAS_TRITON", True)
+    patch.setattr(verdicts, "passes", lambda trial: True)
+    patch.setattr(verdicts, "triton_kernels", lambda: kernels)

@@ -12,14 +12,15 @@ import hedgerow
 from hedgerow._training.trainer import Trainer
 
 
-def hypergraph(level, labels=("a", "b", "c")):
+def hypergraph(level, labels=("a", "b", "c"), has_features=True):
     """Hyperedges of one to five nodes, and one of ninety."""
     random = np.random.default_rng(0)
     sizes = np.append(random.integers(1, 6, 60), 90)
     members = np.concatenate([random.choice(100, size, replace=False) for size in sizes])
     nodes = hedgerow.Table(100, features=random.normal(size=(100, 20)))
     hyperedges = hedgerow.Table(len(sizes), columns={"day": random.permutation(len(sizes)).astype(float)})
-    data = hedgerow.Hypergraph(np.arange(len(sizes)).repeat(sizes), members, nodes=nodes, hyperedges=hyperedges)
+    tables = {"nodes": nodes, "hyperedges": hyperedges} if has_features else {}
+    data = hedgerow.Hypergraph(np.arange(len(sizes)).repeat(sizes), members, **tables)
     return data.replace(level, labels=random.choice(labels, data.count(level)))
 
 
@@ -29,10 +30,10 @@ def pretending(name="cuda", graph=pretend_graph.Graph):
     pretend, take_step = PretendDevice(name), Trainer._step
     pretend.steps = []
 
-    def watched(trainer, step):
+    def watched(*arguments):
         with pretend.setting(events=[]):
             pretend.steps.append(pretend.events)
-            return take_step(trainer, step)
+            return take_step(*arguments)
 
     with pytest.MonkeyPatch.context() as patch:
         pretend_kernels.install(pretend, patch)

@@ -107,14 +107,6 @@ def test_hypergt_is_replayed_with_a_fixed_projection(caplog):
     assert is_replayed_without_waiting(pretend), caplog.text
 
 
-@pytest.mark.parametrize("name", TASKS)
-def test_every_kind_of_task_is_replayed_and_never_waits(name, caplog):
-    data, settings = task_case(name)
-    with pretending() as pretend:
-        train(data, layers=1, **settings)
-    assert is_replayed_without_waiting(pretend), caplog.text
-
-
 @pytest.mark.parametrize("model", SAMPLED)
 def test_a_sampled_step_never_waits(model):
     assert waits(last_step(hypergraph("node"), model=model, batch_size=8, steps_per_epoch=1)) == []
@@ -132,15 +124,15 @@ def test_allset_takes_at_most_200_operations(model):
 
 
 @pytest.mark.usefixtures("unrecorded")
-def test_the_default_step_takes_few_operations_outside_its_exchangers():
-    step = operations(last_step(hypergraph("incidence"), precision="bfloat16"))
-    assert len([event for event in step if not any("exchangers" in file for file in event.files)]) <= 175
-
-
-@pytest.mark.usefixtures("unrecorded")
-@pytest.mark.skipif(not pretend_kernels.HAS_TRITON, reason="Triton's launches cannot be counted without it.")
 def test_the_default_step_takes_at_most_300_operations():
-    assert len(operations(last_step(hypergraph("incidence"), precision="bfloat16"))) <= 300
+    """On data like stack-biology: labelled incidences, no features, and segments long enough for Performer."""
+    data = hypergraph("incidence", has_features=False)
+    step = operations(last_step(data, precision="bfloat16", settings={"exchanger.threshold": 20}))
+    assert len([event for event in step if not any("exchangers" in file for file in event.files)]) <= 160
+    if not pretend_kernels.HAS_TRITON:
+        pytest.skip("The exchangers' launches cannot be counted without Triton.")
+    assert any("performer" in file for event in step for file in event.files)
+    assert len(step) <= 300
 
 
 @pytest.mark.parametrize("model", NETWORKS)
@@ -166,11 +158,12 @@ EXACT = {"dropout": 0, "input_dropout": 0, "precision": "float32", "epochs": 4, 
 
 
 @pytest.mark.parametrize("name", TASKS)
-def test_replayed_steps_learn_what_the_cpu_does(name):
+def test_every_kind_of_task_is_replayed_and_learns_what_the_cpu_does(name, caplog):
     """With the padded loss, the padded stack of Muon, and labels that are drawn a step ahead."""
     data, settings = task_case(name)
-    with pretending():
+    with pretending() as pretend:
         found = train(data, layers=1, weight_decay=0.01, **EXACT, **settings)
+    assert is_replayed_without_waiting(pretend), caplog.text
     assert_same_course(found, train(data, "cpu", layers=1, weight_decay=0.01, **EXACT, **settings))
 
 

@@ -1,7 +1,9 @@
 """A CUDA graph is trusted only after a trial, which leaves no trace. Stand-ins record and replay, well or badly."""
 
 import contextlib
+import gc
 import logging
+import weakref
 
 import pytest
 import torch
@@ -11,6 +13,7 @@ from pretend_training import hypergraph, pretending, train
 import hedgerow
 from hedgerow._tasks.classification import Classification
 from hedgerow._tasks.masking import Masker
+from hedgerow._training.cuda_graph import CudaGraph
 from hedgerow._training.replay import ReplayedSteps
 from hedgerow._training.trainer import Trainer
 from hedgerow_models import MLP
@@ -204,6 +207,40 @@ def test_a_plugins_step_is_replayed_only_if_it_can_be(plugin, change, reason, ca
     assert_same(run, never_tried(model="changed"))
 
 
+def test_a_graph_keeps_what_it_reads_alive():
+    class HoldsNothing(Graph):
+        def record(self, *_):
+            pass
+
+    with pretending(graph=HoldsNothing) as pretend:
+        cache = [torch.ones(3, device="cuda")]
+        graph, storage = CudaGraph(lambda: cache[0].sum(), pretend.device), weakref.ref(cache[0].untyped_storage())
+        cache.clear()
+        assert storage() is not None
+        del graph
+        assert storage() is None
+
+
+def test_the_graph_goes_when_training_ends_without_the_garbage_collector(monkeypatch):
+    made, build = [], CudaGraph.__init__
+    monkeypatch.setattr(
+        CudaGraph, "__init__", lambda graph, *rest: made.append(weakref.ref(graph)) or build(graph, *rest)
+    )
+    gc.disable()
+    try:
+        trained()
+        assert [graph() for graph in made] == [None]
+    finally:
+        gc.enable()
+
+
+def test_divergence_is_not_blamed_on_the_graph(plugin, caplog):
+    plugin(**model_plugin(lambda model, x: x * torch.nan))
+    with pytest.raises(hedgerow.HedgerowError, match="diverged"):
+        trained(model="changed")
+    assert not complaints(caplog)
+
+
 def test_a_model_can_decline(plugin, caplog):
     plugin(**model_plugin(lambda model, x: x, can_replay=False))
     assert trained(model="changed")[1] == []
@@ -232,13 +269,13 @@ def test_a_draw_beyond_the_padding_takes_a_plain_step(monkeypatch):
 
     monkeypatch.setattr(Masker, "draw", counted)
     expected = never_tried(epochs=12, precision="float32")
-    monkeypatch.setattr(Masker, "padded_length", lambda masker: lengths[3])  # that of the step which is recorded
+    monkeypatch.setattr(Masker, "padded_length", lambda masker: max(lengths[:4]))  # those of the trial
     run, (graph,) = trained(epochs=12, precision="float32")
-    assert 3 < graph.replays < 12
+    assert 3 < graph.replays == 3 + sum(length <= max(lengths[:4]) for length in lengths[:12]) < 3 + 12
     assert [row["loss"] for row in run.history] == pytest.approx([row["loss"] for row in expected.history], rel=1e-4)
 
 
-def test_a_loss_that_compares_items_is_not_padded(plugin):
+def test_a_loss_that_compares_items_is_not_padded(plugin, caplog):
     class Spread(Classification):
         def loss(self, outputs, targets):
             return super().loss(outputs - outputs.mean(0), targets)
@@ -246,6 +283,7 @@ def test_a_loss_that_compares_items_is_not_padded(plugin):
     plugin(tasks={"spread": lambda: Spread("incidence")})
     settings = {"task": "spread", "dropout": 0, "input_dropout": 0, "precision": "float32"}
     found, expected = trained(**settings)[0], train(hypergraph("incidence"), "cpu", **{**SETTINGS, **settings})
+    assert "shapes change" in complaints(caplog)[0]
     assert [row["loss"] for row in found.history] == pytest.approx([row["loss"] for row in expected.history], rel=1e-4)
 
 

@@ -63,7 +63,7 @@ def _columns(counter: _Counter, level: Level, own: Values) -> dict[Level, Values
 
 def tally_features(sums: Tensor) -> Tensor:
     """Log counts, and shares that shrink towards zero where labels are few."""
-    return torch.cat([sums.sign() * sums.abs().log1p() / 2, 2 * sums[:, :-1] / (sums[:, -1:] + 1)], 1)
+    return torch.cat([sums.abs().log1p().copysign(sums) / 2, 2 * sums[:, :-1] / (sums[:, -1:] + 1)], 1)
 
 
 def softmax_weights(shares: Tensor) -> Tensor:

@@ -32,6 +32,10 @@ class Meter(TorchFunctionMode):
                 self._add(storage.nbytes())
                 weakref.finalize(storage, self._add, -storage.nbytes())
 
+    def survivors(self) -> list[torch.UntypedStorage]:
+        """The memory that it has seen, made or only read, and that is still in use."""
+        return list(self._seen)
+
     def _add(self, size: int) -> None:
         self.live += size
         self.peak = max(self.peak, self.live)

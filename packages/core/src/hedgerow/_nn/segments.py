@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import functools
 from collections.abc import Callable
-from typing import Literal
+from typing import Any, Literal
 
 import attrs
 import torch
@@ -91,8 +91,8 @@ class Segments(Groups):
     def softmax(self, x: Tensor) -> Tensor:
         """Softmax over the rows of each segment: `[rows, ...]` to the same shape."""
         scores = at_least_float32(x)
-        weights = (scores - self.broadcast(self._top(scores.detach()))).exp()
-        return (weights / self.broadcast(self.sum(weights))).to(x.dtype)
+        weights: Tensor = self._softmax(scores) if x.is_cpu else _Softmax.apply(scores, self)  # type: ignore[no-untyped-call]
+        return weights.to(x.dtype)
 
     def broadcast(self, y: Tensor) -> Tensor:
         """Give each row its segment's value: `[count, ...]` to `[rows, ...]`."""
@@ -121,6 +121,10 @@ class Segments(Groups):
         """The sum at the true size, the mean or the largest value."""
         return self.at_true_size(self.sum(x)) if how == "sum" else {"mean": self.mean, "max": self.max}[how](x)
 
+    def _softmax(self, scores: Tensor) -> Tensor:
+        weights = (scores - self.broadcast(self._top(scores.detach()))).exp()
+        return weights / self.broadcast(self.sum(weights))
+
     def _top(self, x: Tensor) -> Tensor:
         if self.backend == "scatter":
             return self._segment_csr(x, "max")
@@ -136,6 +140,23 @@ class Segments(Groups):
             ) from error
         reduced: Tensor = segment_csr(at_least_float32(x)[self.order], self.offsets, reduce=how)
         return reduced.to(x.dtype)
+
+
+class _Softmax(torch.autograd.Function):
+    """Its gradient takes half the launches of autograd's."""
+
+    @staticmethod
+    def forward(ctx: Any, scores: Tensor, segments: Segments) -> Tensor:
+        weights = segments._softmax(scores)
+        ctx.save_for_backward(weights)
+        ctx.segments = segments
+        return weights
+
+    @staticmethod
+    def backward(ctx: Any, d_weights: Tensor) -> tuple[Tensor, None]:
+        (weights,) = ctx.saved_tensors
+        products = weights * d_weights
+        return products.addcmul(weights, ctx.segments.broadcast(ctx.segments.sum(products)), value=-1), None
 
 
 def _moved(past: Past, device: torch.device) -> Past:

@@ -30,7 +30,7 @@ class Classification(ClassTask):
     selection, constant_name = "micro_f1", "majority class"
     objective, has_one_class = "classes", True
     ranges = dict.fromkeys(("micro_f1", "macro_f1"), PROPORTION)
-    _weights: tuple[object, Tensor] | None = None
+    _weights: tuple[object, dict[object, Tensor]] | None = None
 
     def __init__(self, level: Level, /, balance: bool = False) -> None:
         self.level, self.balance = level, balance
@@ -76,12 +76,14 @@ class Classification(ClassTask):
         return F.cross_entropy(outputs, targets.clamp(max=self.outputs), weights, ignore_index=self.outputs)
 
     def _class_weights(self, like: Tensor) -> Tensor:
-        """Kept on the device, since a replayed step cannot copy them there."""
-        key = self.state["shares"], like.dtype, like.device
-        if self._weights is None or self._weights[0] != key:
+        """Kept on each device, since a replayed step cannot copy them there."""
+        if self._weights is None or self._weights[0] is not self.state["shares"]:
+            self._weights = self.state["shares"], {}
+        kept, key = self._weights[1], (like.dtype, like.device)
+        if key not in kept:
             with torch.inference_mode(False):
-                self._weights = key, 1 - like.new_tensor(self.state["shares"])
-        return self._weights[1]
+                kept[key] = 1 - like.new_tensor(self.state["shares"])
+        return kept[key]
 
     def loss_weight(self, targets: Tensor) -> float:
         if not self.balance:

@@ -13,15 +13,15 @@ def padded(x: Tensor, length: int) -> Tensor:
 
 
 def padding_weight(task: Task, targets: Tensor, length: int) -> Tensor:
-    """The copies' weight in the loss, as a multiple of that of the real `targets`."""
-    return torch.tensor((length - len(targets)) * task.loss_weight(targets[:1]) / task.loss_weight(targets))
+    """The weight in the loss of the real `targets` and the copies together, as a multiple of that of the real ones."""
+    return torch.tensor(1 + (length - len(targets)) * task.loss_weight(targets[:1]) / task.loss_weight(targets))
 
 
 def padded_loss(task: Task, is_real: Tensor, weight: Tensor, outputs: Tensor, targets: Tensor) -> Tensor:
     """The loss of the real items. The copies get no gradient, and their share is taken out of the mean again."""
     fixed = outputs.detach()
     of_all = task.loss(outputs.where(is_real[:, None], fixed), targets)
-    return of_all + weight * (of_all - task.loss(fixed[:1], targets[:1]))
+    return task.loss(fixed[:1], targets[:1]).lerp(of_all, weight.to(of_all.dtype))
 
 
 def bears_padding(task: Task, targets: Tensor) -> bool:

@@ -10,7 +10,7 @@ from torch import Tensor
 from .._base.settings import Training
 from .._nn.seeding import seeded
 from .._nn.transfers import sent, staged
-from .cuda_graph import NotReplayable, captured
+from .cuda_graph import CudaGraph, NotReplayable
 from .example import Example
 from .snapshot import Snapshot
 from .steady import Drawn, SteadyBatches
@@ -49,6 +49,10 @@ class ReplayedSteps:
         self._ahead = {step + 1: self._draw(step + 1)}  # while the device is busy
         return loss
 
+    def close(self) -> None:
+        """Give the graph's memory back now. It refers to this object, so it would wait for the garbage collector."""
+        vars(self).pop("_replay", None)
+
     def _draw(self, step: int) -> Drawn:
         with seeded(self.settings.seed, step):
             return self.batches.draw()
@@ -75,6 +79,8 @@ class ReplayedSteps:
         # An error here is the model's own, and these steps compile the kernels and fill the caches.
         losses, expected = self._trial(self._plain, start)
         try:
+            if not losses.isfinite().all():  # nothing can be compared, and the trainer will say that it diverges
+                return self._plain
             replay = self._recorded()
             found_losses, found = self._trial(replay, start)
             if not torch.allclose(found_losses, losses, rtol=_LOSS_TOLERANCE):
@@ -100,14 +106,20 @@ class ReplayedSteps:
     def _recorded(self) -> Replay:
         step = len(_TRIAL_SHARES) + 1
         slots = self._sent({**self._draw(step), "lr": torch.tensor(_RECORDED_SHARE * self.settings.lr).float()})
+
+        def fits(drawn: Drawn) -> bool:
+            return all(x.shape == slots[name].shape for name, x in drawn.items())
+
+        if not all(fits(self._draw(earlier)) for earlier in range(1, step)):  # the trial would not reach the graph
+            raise NotReplayable("its shapes change from step to step")
         with seeded(self.settings.seed, step, self.device):
-            launch = captured(lambda: self._work(slots), self.device)
+            graph = CudaGraph(lambda: self._work(slots), self.device)
 
         def replay(drawn: Drawn) -> Tensor:
-            if any(x.shape != slots[name].shape for name, x in drawn.items()):
+            if not fits(drawn):
                 return self._plain(drawn)
             for name, x in drawn.items():
                 slots[name].copy_(staged(x), non_blocking=True)
-            return launch()
+            return graph.replay()
 
         return replay

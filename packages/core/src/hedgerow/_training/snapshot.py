@@ -15,14 +15,15 @@ _TOLERANCES = {"weights": 1e-2, "buffers": 1e-4, "step counts": 0.0, "mean gradi
 
 
 class Snapshot:
-    """Of a network's weights and buffers, and of its optimizer's moments."""
+    """Of a network's weights and buffers, and of its optimizer's moments. It takes none of the device's memory."""
 
     def __init__(self, network: nn.Module, optimizer: Optimizer) -> None:
         self._network = network
         self._buffers = [(module, dict(module.named_buffers(recurse=False))) for module in network.modules()]
         kinds = network.parameters(), network.buffers(), *zip(*optimizer.moments.values(), strict=True)
         self._copies = {
-            name: [(x, x.detach().clone()) for x in tensors] for name, tensors in zip(_TOLERANCES, kinds, strict=True)
+            name: [(x, x.detach().to("cpu", copy=True)) for x in tensors]
+            for name, tensors in zip(_TOLERANCES, kinds, strict=True)
         }
 
     @torch.no_grad()
@@ -34,7 +35,7 @@ class Snapshot:
                 setattr(module, name, buffer)
         for pairs in self._copies.values():
             for x, copy in pairs:
-                if not torch.equal(x, copy):
+                if not torch.equal(x.cpu(), copy):
                     x.copy_(copy)
 
     def differs_from(self, other: Snapshot, start: Snapshot) -> str | None:

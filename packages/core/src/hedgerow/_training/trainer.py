@@ -6,8 +6,8 @@ import copy
 import math
 import statistics
 import time
-from collections.abc import Callable, Mapping
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -28,6 +28,8 @@ from .optimizer import Optimizer
 from .replay import ReplayedSteps
 from .snapshot import Snapshot
 
+# From the number of a step and its learning rate to its loss.
+TakeStep = Callable[[int, float], Tensor]
 _WARM_UP_SHARE = 0.05
 
 
@@ -66,22 +68,18 @@ class Trainer:
         self.history: list[dict[str, float]] = []
         self.best_epoch = 0
         self.best_weights = _copy_of_weights(self.validated)
-        self._replayed = None
-        if steady := batches.steady():
-            snapshot = partial(Snapshot, self.network, self.optimizer)
-            self._replayed = ReplayedSteps(steady, self._descend, snapshot, self.settings, device)
 
     def fit(self, on_epoch: Callable[[Progress], None] | None, save_checkpoint: Callable[[Trainer], None]) -> None:
         """Train to the end, and leave the best weights in the network."""
         saved_at = time.monotonic()
-        while not self._is_finished():
-            self._run_epoch(len(self.history) + 1)
-            if self._is_finished() or time.monotonic() - saved_at >= self.settings.checkpoint_seconds:
-                save_checkpoint(self)
-                saved_at = time.monotonic()
-            if on_epoch:
-                on_epoch(self._progress())
-        self._replayed = None  # its graph holds memory
+        with self._stepping() as take_step:
+            while not self._is_finished():
+                self._run_epoch(len(self.history) + 1, take_step)
+                if self._is_finished() or time.monotonic() - saved_at >= self.settings.checkpoint_seconds:
+                    save_checkpoint(self)
+                    saved_at = time.monotonic()
+                if on_epoch:
+                    on_epoch(self._progress())
         self.network.load_state_dict(self.best_weights)
 
     @property
@@ -95,9 +93,9 @@ class Trainer:
         has_lost_patience = patience > 0 and self.best_epoch > 0 and done - self.best_epoch >= patience
         return done >= self.settings.epochs or has_lost_patience
 
-    def _run_epoch(self, epoch: int) -> None:
+    def _run_epoch(self, epoch: int, take_step: TakeStep) -> None:
         started, steps = time.perf_counter(), self.batches.steps_per_epoch
-        loss = float(sum(self._step((epoch - 1) * steps + step + 1) for step in range(steps))) / steps
+        loss = float(sum(self._step((epoch - 1) * steps + step + 1, take_step) for step in range(steps))) / steps
         row = {"epoch": epoch, "loss": loss, "seconds": time.perf_counter() - started}
         if not math.isfinite(loss):
             cause = f"Set lr below {self.settings.lr:g}." if epoch * steps > 1 else ""
@@ -117,10 +115,18 @@ class Trainer:
             return (row["epoch"],)
         return row[f"valid_{self.task.selection}"], -row["valid_loss"]
 
-    def _step(self, step: int) -> Tensor:
+    @contextmanager
+    def _stepping(self) -> Iterator[TakeStep]:
+        if (steady := self.batches.steady()) is None:
+            yield self._descend_on_shards
+            return
+        snapshot = partial(Snapshot, self.network, self.optimizer)
+        with closing(ReplayedSteps(steady, self._descend, snapshot, self.settings, self.device)) as steps:
+            yield steps.take
+
+    def _step(self, step: int, take_step: TakeStep) -> Tensor:
         self.network.train()
-        lr = self._learning_rate(step)
-        loss = self._replayed.take(step, lr) if self._replayed else self._descend_on_shards(step, lr)
+        loss = take_step(step, self._learning_rate(step))
         if self.settings.averaging:
             self._average(step)
         return loss

@@ -31,8 +31,7 @@ class HyperGCN(GCN):
     def adjacency(self, batch: Batch) -> Adjacency:
         x = batch.features["node"]
         inputs = [self.direction, *([x] if isinstance(x, Tensor) else [x.values, x.dense])]
-        # The averaged copy of a network must not evict this one's, which a replayed step goes on reading.
-        return cached_for(batch, ("hypergcn", id(self)), inputs, lambda: _with_mediators(batch, self._positions(batch)))
+        return cached_for(batch, "hypergcn", inputs, lambda: _with_mediators(batch, self._positions(batch)))
 
     @torch.no_grad()
     def _positions(self, batch: Batch) -> Tensor:
