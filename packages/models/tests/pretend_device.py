@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils.checkpoint import _allowed_determinism_checks_to_fns
 
 aten, CPU = torch.ops.aten, torch.device("cpu")
 # They claim or rename memory, and launch nothing.
@@ -142,6 +143,9 @@ class PretendDevice:
         patch.setattr(torch, "Generator", Generator)
         for name in ("autocast", "is_autocast_enabled", "get_autocast_dtype"):
             patch.setattr(torch, name, as_cpu(getattr(torch, name)))
+        patch.setattr(torch.amp, "autocast", torch.autocast)
+        # A checkpoint looks at what it saves from within torch's functions, where a tensor admits to being on the CPU.
+        patch.setitem(_allowed_determinism_checks_to_fns, "default", lambda x: {"shape": x.shape, "dtype": x.dtype})
         # Both look at devices from C++.
         patch.setattr(torch._C._nn, "_parse_to", lambda device: (torch.device(device), None, False, None))
         group = torch.optim.Optimizer._group_tensors_by_device_and_dtype

@@ -20,7 +20,7 @@ def install(pretend, patch):
             if for_launches:
                 for_launches(*args)
             else:
-                pretend.note("operation", for_values.__name__)
+                pretend.note("operation", "kernel")
             return pretend.run(for_values, args, {})
 
         return call

@@ -12,13 +12,14 @@ import hedgerow
 from hedgerow._training.trainer import Trainer
 
 
-def hypergraph(level, labels=("a", "b", "c"), has_features=True):
+def hypergraph(level, labels=("a", "b", "c"), has_features=True, has_days=False):
     """Hyperedges of one to five nodes, and one of ninety."""
     random = np.random.default_rng(0)
     sizes = np.append(random.integers(1, 6, 60), 90)
     members = np.concatenate([random.choice(100, size, replace=False) for size in sizes])
     nodes = hedgerow.Table(100, features=random.normal(size=(100, 20)))
-    hyperedges = hedgerow.Table(len(sizes), columns={"day": random.permutation(len(sizes)).astype(float)})
+    days = {"day": random.permutation(len(sizes)).astype(float)} if has_days else {}
+    hyperedges = hedgerow.Table(len(sizes), features=random.normal(size=(len(sizes), 2)), columns=days)
     tables = {"nodes": nodes, "hyperedges": hyperedges} if has_features else {}
     data = hedgerow.Hypergraph(np.arange(len(sizes)).repeat(sizes), members, **tables)
     return data.replace(level, labels=random.choice(labels, data.count(level)))

@@ -7,6 +7,7 @@ import torch
 from pretend_training import hypergraph, pretending, train
 
 import hedgerow
+from hedgerow._training.group import ALONE
 from hedgerow._training.replay import ReplayedSteps
 
 NETWORKS = [name for name in hedgerow.plugins("models") if name not in ("linear", "trees")]
@@ -26,6 +27,21 @@ TASKS = {
     "clock": ("incidence", "abc", {"time": "day"}),
     "averaging": ("incidence", "abc", {"averaging": 0.9}),
 }
+
+
+@pytest.fixture(autouse=True)
+def clock_column():
+    """Every column needs an encoder, and the built-in ones are in another package."""
+
+    class Ignored(hedgerow.Transform):
+        encodes, past_only = ("numbers",), True
+
+        def features(self, store):
+            return {}
+
+    hedgerow.register("ignoring", transforms={"ignored": Ignored})
+    yield
+    hedgerow.unregister("ignoring")
 
 
 @pytest.fixture
@@ -51,7 +67,7 @@ def operations(step):
 
 def task_case(name):
     level, labels, settings = TASKS[name]
-    return hypergraph(level, list(labels)), {"settings": settings}
+    return hypergraph(level, list(labels), has_days="time" in settings), {"settings": settings}
 
 
 @pytest.mark.parametrize(
@@ -95,7 +111,8 @@ def is_replayed_without_waiting(pretend):
 @pytest.mark.parametrize("model", NETWORKS)
 def test_a_full_batch_step_is_replayed_and_never_waits(model, request, caplog):
     if model == "hypergt":
-        request.applymarker(pytest.mark.xfail(reason="It draws its projection on the host in each step.", strict=True))
+        reason = "It draws its projection on the host in each step."
+        request.applymarker(pytest.mark.xfail(reason=reason, raises=AssertionError, strict=True))
     with pretending() as pretend:
         train(hypergraph("incidence"), model=model, **({"layers": 1} if model in SAMPLED else {}))
     assert is_replayed_without_waiting(pretend), caplog.text
@@ -114,7 +131,23 @@ def test_a_sampled_step_never_waits(model):
 
 @pytest.mark.parametrize("settings", [{"time": "day"}, {"task": "hyperedge-prediction", "batch_size": 0}], ids=str)
 def test_other_changing_batches_never_wait(settings):
-    assert waits(last_step(hypergraph("incidence"), **{"batch_size": 8, "steps_per_epoch": 1, **settings})) == []
+    data = hypergraph("incidence", has_days="time" in settings)
+    assert waits(last_step(data, **{"batch_size": 8, "steps_per_epoch": 1, **settings})) == []
+
+
+def test_a_recomputing_step_is_not_recorded_and_never_waits():
+    with pretending() as pretend:
+        train(hypergraph("incidence"), layers=1, recompute="on")
+    assert not pretend.graphs
+    assert waits(pretend.steps[-1]) == []
+
+
+def test_averaging_over_shards_waits_once():
+    with pretending() as pretend:
+        network, loss = torch.nn.Linear(2, 2).to(pretend.device), torch.ones((), device="cuda")
+        with pretend.setting(events=[]):
+            ALONE.average(network, loss, 3)
+            assert len(waits(pretend.events)) == 1
 
 
 @pytest.mark.usefixtures("unrecorded")
