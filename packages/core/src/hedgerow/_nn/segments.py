@@ -5,8 +5,9 @@ from __future__ import annotations
 import copy
 import functools
 from collections.abc import Callable
-from typing import Literal
+from typing import Any, Literal
 
+import attrs
 import torch
 from torch import Tensor
 
@@ -14,6 +15,7 @@ from .._base.errors import HedgerowError
 from .._data.past import Timeline
 from .past import Past
 from .reductions import Groups, gather_sum
+from .transfers import mirrored, on_host
 
 Reduction = Literal["sum", "mean", "max"]
 
@@ -43,7 +45,7 @@ class Segments(Groups):
 
     def with_past(self, timeline: Timeline, labels: Tensor) -> Segments:
         """The same segments, whose real rows have that timeline and those labels."""
-        return self.looking_at(lambda: Past.of(self.index, timeline, labels))
+        return self.looking_at(lambda: _moved(Past.of(on_host(self.index), timeline, labels), self.index.device))
 
     def looking_at(self, find_past: Callable[[], Past]) -> Segments:
         """Likewise with any past, which is found when it is first asked for."""
@@ -54,9 +56,18 @@ class Segments(Groups):
     def holding(self, rows: range | Tensor | None) -> Tensor:
         """Whether each segment has one of these rows. None stands for all."""
         if rows is None:
-            return self.sizes > 0
-        index = self.index[rows.start : rows.stop] if isinstance(rows, range) else self.index.index_select(0, rows)
-        return index.bincount(minlength=self.count) > 0
+            return self.from_host(on_host(self.sizes) > 0)
+        index = on_host(self.index)
+        index = index[rows.start : rows.stop] if isinstance(rows, range) else index.index_select(0, on_host(rows))
+        return self.from_host(index.bincount(minlength=self.count) > 0)
+
+    def from_host(self, x: Tensor) -> Tensor:
+        """A CPU tensor on this device, without waiting for it. Neither it nor the result may be changed."""
+        return mirrored(x, self.index.device)
+
+    def on_host(self, x: Tensor) -> Tensor:
+        """`x.cpu()`, without waiting for what came `from_host`, as a batch's indices, sizes and offsets do."""
+        return on_host(x)
 
     def sum(self, x: Tensor) -> Tensor:
         """The sum of each segment's rows."""
@@ -80,8 +91,8 @@ class Segments(Groups):
     def softmax(self, x: Tensor) -> Tensor:
         """Softmax over the rows of each segment: `[rows, ...]` to the same shape."""
         scores = at_least_float32(x)
-        weights = (scores - self.broadcast(self._top(scores.detach()))).exp()
-        return (weights / self.broadcast(self.sum(weights))).to(x.dtype)
+        weights: Tensor = self._softmax(scores) if x.is_cpu else _Softmax.apply(scores, self)  # type: ignore[no-untyped-call]
+        return weights.to(x.dtype)
 
     def broadcast(self, y: Tensor) -> Tensor:
         """Give each row its segment's value: `[count, ...]` to `[rows, ...]`."""
@@ -110,6 +121,10 @@ class Segments(Groups):
         """The sum at the true size, the mean or the largest value."""
         return self.at_true_size(self.sum(x)) if how == "sum" else {"mean": self.mean, "max": self.max}[how](x)
 
+    def _softmax(self, scores: Tensor) -> Tensor:
+        weights = (scores - self.broadcast(self._top(scores.detach()))).exp()
+        return weights / self.broadcast(self.sum(weights))
+
     def _top(self, x: Tensor) -> Tensor:
         if self.backend == "scatter":
             return self._segment_csr(x, "max")
@@ -125,6 +140,30 @@ class Segments(Groups):
             ) from error
         reduced: Tensor = segment_csr(at_least_float32(x)[self.order], self.offsets, reduce=how)
         return reduced.to(x.dtype)
+
+
+class _Softmax(torch.autograd.Function):
+    """Its gradient takes half the launches of autograd's."""
+
+    @staticmethod
+    def forward(ctx: Any, scores: Tensor, segments: Segments) -> Tensor:
+        weights = segments._softmax(scores)
+        ctx.save_for_backward(weights)
+        ctx.segments = segments
+        return weights
+
+    @staticmethod
+    def backward(ctx: Any, d_weights: Tensor) -> tuple[Tensor, None]:
+        (weights,) = ctx.saved_tensors
+        products = weights * d_weights
+        return products.addcmul(weights, ctx.segments.broadcast(ctx.segments.sum(products)), value=-1), None
+
+
+def _moved(past: Past, device: torch.device) -> Past:
+    def move(x: Tensor | Groups) -> Tensor | Groups:
+        return mirrored(x, device) if isinstance(x, Tensor) else Groups(mirrored(x.index, device), x.count)
+
+    return past if device.type == "cpu" else Past(*map(move, attrs.astuple(past, recurse=False)))  # type: ignore[arg-type]
 
 
 def at_least_float32(x: Tensor) -> Tensor:

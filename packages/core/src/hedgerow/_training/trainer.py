@@ -6,7 +6,9 @@ import copy
 import math
 import statistics
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager, nullcontext
+from functools import partial
 from typing import Any
 
 import attrs
@@ -16,11 +18,18 @@ from torch import Tensor, nn
 from .._base.errors import DivergedError
 from .._fitted.fitted import Fitted
 from .._nn.seeding import seeded
+from .._nn.transfers import on_host
 from .._tasks.task import Task
-from .batches import Batches, Example
+from .batches import Batches
+from .casting import CastTogether
+from .example import Example
 from .group import ProcessGroup
 from .optimizer import Optimizer
+from .replay import ReplayedSteps
+from .snapshot import Snapshot
 
+# From the number of a step and its learning rate to its loss.
+TakeStep = Callable[[int, float], Tensor]
 _WARM_UP_SHARE = 0.05
 
 
@@ -63,13 +72,14 @@ class Trainer:
     def fit(self, on_epoch: Callable[[Progress], None] | None, save_checkpoint: Callable[[Trainer], None]) -> None:
         """Train to the end, and leave the best weights in the network."""
         saved_at = time.monotonic()
-        while not self._is_finished():
-            self._run_epoch(len(self.history) + 1)
-            if self._is_finished() or time.monotonic() - saved_at >= self.settings.checkpoint_seconds:
-                save_checkpoint(self)
-                saved_at = time.monotonic()
-            if on_epoch:
-                on_epoch(self._progress())
+        with self._stepping() as take_step:
+            while not self._is_finished():
+                self._run_epoch(len(self.history) + 1, take_step)
+                if self._is_finished() or time.monotonic() - saved_at >= self.settings.checkpoint_seconds:
+                    save_checkpoint(self)
+                    saved_at = time.monotonic()
+                if on_epoch:
+                    on_epoch(self._progress())
         self.network.load_state_dict(self.best_weights)
 
     @property
@@ -83,9 +93,9 @@ class Trainer:
         has_lost_patience = patience > 0 and self.best_epoch > 0 and done - self.best_epoch >= patience
         return done >= self.settings.epochs or has_lost_patience
 
-    def _run_epoch(self, epoch: int) -> None:
+    def _run_epoch(self, epoch: int, take_step: TakeStep) -> None:
         started, steps = time.perf_counter(), self.batches.steps_per_epoch
-        loss = float(sum(self._step((epoch - 1) * steps + step + 1) for step in range(steps))) / steps
+        loss = float(sum(self._step((epoch - 1) * steps + step + 1, take_step) for step in range(steps))) / steps
         row = {"epoch": epoch, "loss": loss, "seconds": time.perf_counter() - started}
         if not math.isfinite(loss):
             cause = f"Set lr below {self.settings.lr:g}." if epoch * steps > 1 else ""
@@ -105,29 +115,50 @@ class Trainer:
             return (row["epoch"],)
         return row[f"valid_{self.task.selection}"], -row["valid_loss"]
 
-    def _step(self, step: int) -> Tensor:
-        """Step along the gradient of the mean loss over all shards, as if they were one batch."""
+    @contextmanager
+    def _stepping(self) -> Iterator[TakeStep]:
+        if (steady := self.batches.steady()) is None:
+            yield self._descend_on_shards
+            return
+        snapshot = partial(Snapshot, self.network, self.optimizer)
+        with closing(ReplayedSteps(steady, self._descend, snapshot, self.settings, self.device)) as steps:
+            yield steps.take
+
+    def _step(self, step: int, take_step: TakeStep) -> Tensor:
         self.network.train()
+        loss = take_step(step, self._learning_rate(step))
+        if self.settings.averaging:
+            self._average(step)
+        return loss
+
+    def _descend(self, example: Example, lr: Tensor) -> Tensor:
+        is_cast = self.settings.precision == "bfloat16" and self.settings.recompute != "on"
+        with CastTogether(self.network, torch.bfloat16) if is_cast else nullcontext():
+            loss = self._loss(example)
+        loss.backward()
+        self.optimizer.step(lr)
+        return loss.detach()
+
+    def _descend_on_shards(self, step: int, lr: float) -> Tensor:
+        """Step along the gradient of the mean loss over all shards, as if they were one batch."""
         shards, total_loss, total_weight = self.batches.shards, torch.zeros((), device=self.device), 0.0
         for shard in self.group.part_of(range(shards)):
             with seeded(self.settings.seed, step * shards + shard, self.device):
                 example = self.batches.draw(step, shard)
                 if len(example.targets):
-                    weight = self.task.loss_weight(example.targets) if shards > 1 else 1
+                    weight = self.task.loss_weight(on_host(example.targets)) if shards > 1 else 1
                     loss = self._loss(example) * weight
                     loss.backward()
                     total_loss, total_weight = total_loss + loss.detach(), total_weight + weight
         if shards > 1:
             total_loss = self.group.average(self.network, total_loss, total_weight)
-        self.optimizer.step(self._learning_rate(step))
-        if self.settings.averaging:
-            self._average(step)
+        self.optimizer.step(lr)
         return total_loss
 
     def _loss(self, example: Example) -> Tensor:
         with self._autocast():
             outputs, own_loss = example.run(self.network)
-        loss = self.task.loss(outputs.float(), example.targets)
+        loss = (example.loss or self.task.loss)(outputs.float(), example.targets)
         return loss if own_loss is None else loss + own_loss
 
     def _learning_rate(self, step: int) -> float:
@@ -140,8 +171,7 @@ class Trainer:
     @torch.no_grad()
     def _average(self, step: int) -> None:
         decay = min(self.settings.averaging, (step - 1) / (step + 3))  # forget the initial weights quickly
-        for mean, weight in zip(self.validated.parameters(), self.network.parameters(), strict=True):
-            mean.lerp_(weight, 1 - decay)
+        torch._foreach_lerp_(list(self.validated.parameters()), list(self.network.parameters()), 1 - decay)
         for copied, buffer in zip(self.validated.buffers(), self.network.buffers(), strict=True):
             copied.copy_(buffer)
 
@@ -149,7 +179,7 @@ class Trainer:
     def _validate(self) -> dict[str, float]:
         with self._autocast():
             outputs, targets = self.batches.validate(self.validated.eval())
-        return validation_scores(self.task, outputs.float(), targets)
+        return validation_scores(self.task, outputs.float().cpu(), targets.cpu())
 
     def _autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.settings.precision == "bfloat16")

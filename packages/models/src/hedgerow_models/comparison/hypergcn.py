@@ -7,7 +7,7 @@ from torch import Tensor
 from hedgerow import Batch, Schema, Segments, feature_linear
 
 from .gcn import GCN
-from .operators import Adjacency, Cliques, cached_for
+from .operators import Adjacency, Cliques, cached_for, widest
 from .settings import StackSettings
 
 # Positions this close, relative to the hyperedge's largest, differ by rounding alone.
@@ -37,15 +37,15 @@ class HyperGCN(GCN):
     def _positions(self, batch: Batch) -> Tensor:
         """Each incidence's place along the direction."""
         x = batch.features["node"]
-        x = x.double() if isinstance(x, Tensor) else attrs.evolve(x, dense=x.dense.double())
-        return batch.by_node.broadcast(feature_linear(x, self.direction.double())[:, 0])
+        x = widest(x) if isinstance(x, Tensor) else attrs.evolve(x, dense=widest(x.dense))
+        return batch.by_node.broadcast(feature_linear(x, widest(self.direction))[:, 0])
 
 
 def _with_mediators(batch: Batch, positions: Tensor) -> Adjacency:
     """Two members are joined as often as either is an extreme: u_i + u_j less the chance that both are."""
     nodes, hyperedges = batch.by_node, batch.by_hyperedge
     top, bottom, all_tie = _extremes(positions, hyperedges)
-    size = hyperedges.broadcast(hyperedges.sizes.double())
+    size = hyperedges.broadcast(widest(hyperedges.sizes))
     weight = (size > 1) / (2 * size - 3)
     # Where all tie, the two extremes are drawn from the same members, and without replacement.
     overlap = torch.where(all_tie, size / (size - 1).clamp(min=1), 1)
@@ -60,6 +60,6 @@ def _extremes(positions: Tensor, hyperedges: Segments) -> tuple[Tensor, Tensor, 
     below_top, above_bottom = (hyperedges.broadcast(hyperedges.max(p)) - p for p in (positions, -positions))
     rounding = _TIE * hyperedges.broadcast(hyperedges.max(positions.abs()))
     all_tie = hyperedges.broadcast(hyperedges.max(below_top)) <= 2 * rounding
-    tied = torch.stack([(gap <= rounding) | all_tie for gap in (below_top, above_bottom)], 1).double()
+    tied = widest(torch.stack([(gap <= rounding) | all_tie for gap in (below_top, above_bottom)], 1))
     top, bottom = (tied / hyperedges.broadcast(hyperedges.sum(tied))).unbind(1)
     return top, bottom, all_tie
