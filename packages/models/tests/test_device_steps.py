@@ -108,14 +108,16 @@ def is_replayed_without_waiting(pretend):
     return not waits(step) and [event.name for event in operations(step)].count("graph") == 1
 
 
-@pytest.mark.parametrize("model", NETWORKS)
-def test_a_full_batch_step_is_replayed_and_never_waits(model, request, caplog):
-    if model == "hypergt":
-        reason = "It draws its projection on the host in each step."
-        request.applymarker(pytest.mark.xfail(reason=reason, raises=AssertionError, strict=True))
+@pytest.mark.parametrize("model", [name for name in NETWORKS if name != "hypergt"])
+def test_a_full_batch_step_is_replayed_and_never_waits(model, caplog):
     with pretending() as pretend:
         train(hypergraph("incidence"), model=model, **({"layers": 1} if model in SAMPLED else {}))
     assert is_replayed_without_waiting(pretend), caplog.text
+
+
+def test_hypergt_redraws_its_projection_without_waiting(caplog):
+    assert waits(last_step(hypergraph("incidence"), model="hypergt")) == []
+    assert "not replayed" not in caplog.text
 
 
 def test_hypergt_is_replayed_with_a_fixed_projection(caplog):

@@ -22,7 +22,7 @@ from .ops.padding import cropped, padded, rounded_up
 from .ops.problem import Problem
 
 # Elements of x per block. A CPU wants its cache to hold a block, and a GPU wants few launches.
-_BLOCK_ELEMENTS = {"cpu": 2**19, "cuda": 2**25}
+_BLOCK_ELEMENTS = {"cpu": 2**20, "cuda": 2**25}
 # Multiplications. Fewer take less time than oneDNN needs to plan a new shape, and samples bring one in every step.
 _LEAST_FOR_ONEDNN = 2**26
 _HAS_ONEDNN = torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available()
@@ -71,7 +71,7 @@ class _Branch(NamedTuple):
     def attended(self, kernels: Any, qkv: Tensor, block: Block) -> tuple[Tensor, tuple[Tensor, ...]]:
         """The mixed values, and any results of the kernels that would spare `replayed` the forward pass."""
         if block.alone:
-            return self._dropped(qkv, block), ()
+            return self._dropped(block, qkv)[0], ()
         results = kernels.forward(self._problem(qkv, block))
         return results[0].flatten(1), results
 
@@ -80,7 +80,8 @@ class _Branch(NamedTuple):
     ) -> tuple[Tensor, Tensor]:
         """The mixed values and the gradient of `qkv`. If `attended`'s results were `kept`, they come next there."""
         if block.alone:
-            return self._dropped(qkv, block), self._dropped(d_mixed, block)
+            mixed, d_v = self._dropped(block, qkv, d_mixed)
+            return mixed, d_v
         problem = self._problem(qkv, block)
         d_mixed = d_mixed.view_as(problem.qkv[:, 0])
         if kept is None:
@@ -90,12 +91,15 @@ class _Branch(NamedTuple):
             d_qkv, _ = kernels.backward(problem, mixed, log_normaliser, d_mixed, None)
         return mixed.flatten(1), d_qkv.flatten(1)
 
-    def _dropped(self, v: Tensor, block: Block) -> Tensor:
+    def _dropped(self, block: Block, *values: Tensor) -> Sequence[Tensor]:
+        """For rows that are alone, whose one attention weight is 1 before dropout."""
         if not self.dropout:
-            return v
-        positions, heads = block.position + block.layout.order[:, None], self.attention.heads
-        kept = keep_mask(self.seed, positions, heads, 1, self.dropout)[..., 0].to(v.dtype) / (1 - self.dropout)
-        return torch.flatten(v.unflatten(1, (heads, -1)) * kept, 1)
+            return values
+        positions, heads, dtype = block.position + block.layout.order[:, None], self.attention.heads, values[0].dtype
+        kept = keep_mask(self.seed, positions, heads, 1, self.dropout).flatten(1).to(dtype)
+        # A product spreads them over each head's columns far sooner than broadcasting would.
+        weights = kept @ (torch.eye(heads, dtype=dtype).repeat_interleave(self.head_width, 1) / (1 - self.dropout))
+        return [x * weights for x in values]
 
     def _problem(self, qkv: Tensor, block: Block) -> Problem:
         heads, scale = self.attention.heads, self.attention.head_width**-0.5

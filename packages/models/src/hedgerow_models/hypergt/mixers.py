@@ -36,7 +36,9 @@ class GlobalAttention(nn.Module):
             loss = targets.softmax_loss(scale * q.to(log_normaliser), k, log_normaliser) if targets else None
         else:
             is_fresh = self.training and settings.redraw
-            omega = self._draw_projection().to(self.projection) if is_fresh else self.projection
+            omega = (
+                batch.by_node.from_host(self._draw_projection()).to(self.projection) if is_fresh else self.projection
+            )
             phi_q, phi_k = whole.random_features(q, k, omega, scale=scale, floor=_FEATURE_FLOOR)
             out, log_normaliser = whole.linear_attention(phi_q, phi_k, v, key_noise=noise)
             loss = targets.kernel_loss(phi_q, phi_k, log_normaliser) if targets else None

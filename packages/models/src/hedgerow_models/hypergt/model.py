@@ -41,6 +41,8 @@ class HyperGT(Model):
             {side: IncidenceEncoding(schema, side, width) for side in SIDES if settings.encodings in (side, "both")}
         )
         self.tied = bool(self.positions)
+        # A fresh projection is drawn on the host.
+        self.can_replay = bool(settings.exchanger) or settings.attention == "softmax" or not settings.redraw
         self.mixers = nn.ModuleList(
             GlobalExchange(settings, settings.exchanger) if settings.exchanger else GlobalAttention(settings)
             for _ in range(settings.layers)
