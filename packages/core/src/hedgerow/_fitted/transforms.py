@@ -82,13 +82,13 @@ class Transforms:
         self, batch: Batch, level: Level, known: Callable[[], tuple[Tensor, Tensor]], made: Mapping[Hashable, Tensor]
     ) -> Batch:
         """The second half, once what the first `made` is on the device."""
-        extended = batch
+        columns: list[Mapping[Level, Tensor]] = []
         for name, transform in self.per_step.items():
             if _works_on_host(transform):
-                extended = extended.with_columns({at: made[name, at] for at in LEVELS if (name, at) in made})
+                columns.append({at: made[name, at] for at in LEVELS if (name, at) in made})
             else:
-                extended = extended.with_columns(transform.features(batch, level, *known()))
-        return extended
+                columns.append(transform.features(batch, level, *known()))
+        return batch.with_columns(*columns) if columns else batch
 
     def timeline(self, store: IncidenceStore, task: Task, shown: Mask) -> Timeline | None:
         """What each incidence may look at within its node, if the model has to keep to the past."""

@@ -231,7 +231,8 @@ class Batch:
         features = self.features[level]
         return features if isinstance(features, Tensor) else features.to_dense()
 
-    def with_columns(self, columns: Mapping[Level, Tensor]) -> Batch:
-        """A copy with more feature columns at some levels."""
-        extended = {level: append_columns(self.features.get(level), x) for level, x in columns.items()}
+    def with_columns(self, columns: Mapping[Level, Tensor], *more: Mapping[Level, Tensor]) -> Batch:
+        """A copy with more feature columns at some levels. Several sets are added in one go."""
+        added = {level: [of[level] for of in (columns, *more) if level in of] for level in LEVELS}
+        extended = {level: append_columns(self.features.get(level), *x) for level, x in added.items() if x}
         return attrs.evolve(self, features={**self.features, **extended})

@@ -60,10 +60,11 @@ def as_features(matrix: Matrix, device: torch.device, keep_sparse: bool) -> Feat
     return SparseFeatures.of(matrix, device) if keep_sparse else sent(torch.from_numpy(matrix.toarray()), device)
 
 
-def append_columns(features: Features | None, columns: Tensor) -> Features:
+def append_columns(features: Features | None, *columns: Tensor) -> Features:
     if isinstance(features, SparseFeatures):
-        return attrs.evolve(features, dense=torch.cat([features.dense, columns], 1))
-    return columns if features is None else torch.cat([features, columns], 1)
+        return attrs.evolve(features, dense=torch.cat([features.dense, *columns], 1))
+    parts = columns if features is None else (features, *columns)
+    return parts[0] if len(parts) == 1 else torch.cat(parts, 1)
 
 
 def feature_linear(x: Features, weight: Tensor, bias: Tensor | None = None) -> Tensor:
