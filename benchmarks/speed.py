@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import statistics
 import sys
 import tempfile
@@ -13,6 +14,13 @@ import measuring
 import packed
 
 VARIANTS = {"Default": {}, "float32": {"precision": "float32"}}
+AVX2_ALONE = {
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "NUMBA_CPU_NAME": "znver3",
+    "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+f16c,+bmi,+bmi2",
+}
 
 
 def train_metrics(source: str | Path, scratch: Path, settings: dict[str, object]) -> dict[str, Any]:
@@ -54,7 +62,11 @@ if __name__ == "__main__":
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
     parser.add_argument("--steps", type=int, default=7)
     parser.add_argument("--packed", type=Path, help="take the datasets from this folder, which packed.py filled")
+    parser.add_argument("--avx2", action="store_true", help="hold both sides to AVX2, on a newer processor")
     given = parser.parse_args()
+    if given.avx2:
+        os.environ.update(AVX2_ALONE)
+        del VARIANTS["Default"]  # which is float32 there
     names = given.datasets or (measuring.GPU_DATASETS if given.device == "cuda" else measuring.CPU_DATASETS)
     if given.packed:
         there = [name for name in measuring.GPU_DATASETS if (given.packed / f"{name}.npz").exists()]

@@ -30,7 +30,8 @@ def choose_device(name: str) -> torch.device:
 def has_fast_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device) >= (8, 0)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    is_allowed = torch.backends.cpu.get_cpu_capability() == "AVX512"  # torch can be held to older instructions
+    return device.type == "cpu" and is_allowed and torch.cpu._is_avx512_bf16_supported()
 
 
 def total_bytes(device: torch.device) -> int:
