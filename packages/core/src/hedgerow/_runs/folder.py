@@ -18,7 +18,7 @@ import filelock
 import numpy as np
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
+from safetensors.torch import save_file
 
 from .._base import __version__
 from .._base.errors import HedgerowError
@@ -221,7 +221,13 @@ class RunFolder:
         self, name: str, tensors: Mapping[str, torch.Tensor], metadata: dict[str, str] | None = None
     ) -> None:
         with atomic_write(self.path / name, force=True) as scratch:
-            scratch.write_bytes(save(dict(tensors), metadata))  # `save_file` would let no other user read it
+            scratch.touch()
+            usual_mode = scratch.stat().st_mode  # safetensors would let no other user read it
+            try:
+                save_file(dict(tensors), scratch, metadata)
+            except SafetensorError as error:
+                raise OSError(str(error)) from error
+            scratch.chmod(usual_mode)
 
     def read_tensors(self, name: str) -> tuple[dict[str, torch.Tensor], dict[str, str]]:
         with self.reading(name) as path, safe_open(path, "pt") as file:
