@@ -32,8 +32,8 @@ JOBS: dict[str, Callable[[], object]] = {
     "predict run new.csv --out new-out.csv": lambda: hedgerow.save(
         hedgerow.open_run("run").predict("new.csv"), "new-out.csv"
     ),
-    "predict run new.csv --consistent --out decided.csv": lambda: hedgerow.save(
-        hedgerow.open_run("run").predict("new.csv", consistent=True), "decided.csv"
+    "predict run blank.csv --consistent --out decided.csv": lambda: hedgerow.save(
+        hedgerow.open_run("run").predict("blank.csv", consistent=True), "decided.csv"
     ),
     "explain run new.csv --hyperedge-id first --out why.csv": lambda: hedgerow.save(
         hedgerow.open_run("run").explain("new.csv", hyperedge_id="first"), "why.csv"
@@ -65,6 +65,7 @@ def times(rows: int, in_python: bool, jobs: list[str]) -> list[str]:
         new = pd.read_csv("all.csv", nrows=200)
         tickets = ("new-" + new["ticket"]).mask(new["ticket"] == new["ticket"][0], "first")
         new.assign(ticket=tickets).to_csv("new.csv", index=False)
+        new.assign(ticket=tickets).drop(columns="role").to_csv("blank.csv", index=False)
         seconds = []
         for command in jobs:
             started = time.perf_counter()
