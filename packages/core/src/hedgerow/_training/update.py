@@ -79,7 +79,7 @@ def update(
         del before
         _log_labels(is_new, split, data.settings.refit)
         inputs = carried_on(old, data, device)
-        fitted = planned(inputs, split)
+        fitted = inputs.fitted if data.settings.batch_size else planned(inputs, split)  # a full batch may no longer fit
         course = short_course(old, fitted) | {key: getattr(checked, key) for key in given}
         start = Start(weights=fitted.copy_of_weights(), course=course, metrics={"update": facts})
         fitted = attrs.evolve(fitted, start=start)
