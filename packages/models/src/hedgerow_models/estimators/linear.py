@@ -89,10 +89,11 @@ def _logistic_path(x: Matrix, y: NDArray[Any], classes: int, strengths: Sequence
         weight, bias = np.zeros((x.shape[1], classes)), np.full(classes, _UNSEEN_LOGIT, float)
         bias[seen] = 0
         if len(seen) > 1:
+            penalty = {"alpha": 1 / strength} if hasattr(model, "alpha") else {"C": strength}  # renamed in 1.10
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", category=ConvergenceWarning)
                 warnings.filterwarnings("ignore", "The number of unique classes")
-                model.set_params(C=strength).fit(x, y)
+                model.set_params(**penalty).fit(x, y)
             fitted = seen[-len(model.coef_) :]  # of two classes, the first keeps zeros
             weight[:, fitted], bias[fitted] = model.coef_.T, model.intercept_
         yield weight, bias

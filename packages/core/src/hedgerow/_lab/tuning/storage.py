@@ -82,7 +82,7 @@ def _database(url: Path | sqlalchemy.URL) -> RDBStorage:
     if isinstance(url, Path):
         # With a connection of our own, the path need not be spelled as a URL.
         def connect() -> sqlite3.Connection:
-            return sqlite3.connect(url, _SQLITE_PATIENCE_SECONDS, check_same_thread=False)
+            return sqlite3.connect(url, timeout=_SQLITE_PATIENCE_SECONDS, check_same_thread=False)
 
         return RDBStorage("sqlite://", {"creator": connect, "poolclass": sqlalchemy.QueuePool})
     patient = {"connect_args": {"timeout": _SQLITE_PATIENCE_SECONDS}} if url.get_backend_name() == "sqlite" else {}
