@@ -26,7 +26,7 @@ _CLOCK_LEVELS: tuple[Level, ...] = ("hyperedge", "incidence")
 def time_column(store: IncidenceStore, name: str) -> tuple[Level, Column] | None:
     """A column of the hyperedges, or else of the incidences, whether or not it is a feature."""
     for level in _CLOCK_LEVELS:
-        columns = {**store.table(level).attributes, **store.table(level).columns}
+        columns = store.table(level).all_columns
         if name in columns:
             return level, columns[name]
     return None

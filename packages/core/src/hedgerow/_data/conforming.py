@@ -36,7 +36,7 @@ def _conformed_table(
             ids[name] = fresh.ids[name].copy()
             for rows in _by_table(new, level):
                 ids[name][rows] = respelled(ids[name][rows], known.like(ids[name][rows]), f"{level} ids")
-    given = {**fresh.attributes, **fresh.columns}
+    given = fresh.all_columns
     columns = {
         name: _conformed_column(history, level, name, given[name])
         for name in old.columns
@@ -71,9 +71,7 @@ def _by_table(new: IncidenceStore, level: Level) -> Iterator[Mask]:
 def _conformed_column(history: IncidenceStore, level: Level, column: str | None, new: Column) -> Any:
     """Without a `column`, of the labels."""
     table = history.table(level)
-    old, name = (
-        (table.labels, table.label_name) if column is None else ({**table.attributes, **table.columns}[column], column)
-    )
+    old, name = (table.labels, table.label_name) if column is None else (table.all_columns[column], column)
     assert old is not None
     if isinstance(old, Categorical) and isinstance(new, Categorical) and "tags" not in (old.kind, new.kind):
         texts = new.categories

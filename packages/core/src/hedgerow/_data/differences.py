@@ -42,7 +42,7 @@ def report_join(history: IncidenceStore, new: IncidenceStore, rows: Rows) -> Non
 def refuse_to_rewrite(history: IncidenceStore, new: IncidenceStore, rows: Rows) -> None:
     """Ids that start again among the same members show only in that most known hyperedges get other labels or dates."""
     old, fresh = history.table("hyperedge"), new.table("hyperedge")
-    before, after = ({**table.attributes, **table.columns} for table in (old, fresh))
+    before, after = old.all_columns, fresh.all_columns
     dates = [name for name, column in after.items() if kind_of(column) == "dates"]
     pairs = [(old.labels, fresh.labels), *((before[name], after[name]) for name in dates)]
     members = _replaced(history.table("incidence").labels, new.table("incidence").labels, rows["incidence"])

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from .chunks import chunks
 from .store import IncidenceStore, Side
-from .table import Categorical, Column, Indices
+from .table import Categorical, Column, Indices, Level
 
 
 def scramble(keys: NDArray[np.uint64], seed: int) -> NDArray[np.uint64]:
@@ -29,8 +29,17 @@ def id_hashes(store: IncidenceStore, side: Side, seed: int) -> NDArray[np.uint64
         keys += pd.Series(keys).groupby(keys).cumcount().to_numpy(np.uint64)
         return scramble(keys, seed)
     for chunk in chunks(len(keys)):
-        for texts in store.ids(side, np.arange(chunk.start, chunk.stop)).values():
-            keys[chunk] = scramble(keys[chunk] ^ pd.util.hash_array(texts, categorize=False), seed)
+        keys[chunk] = own_id_hashes(store, side, np.arange(chunk.start, chunk.stop), seed)
+    return keys
+
+
+def own_id_hashes(store: IncidenceStore, side: Side, rows: Indices, seed: int) -> NDArray[np.uint64]:
+    """Those of some rows, by their ids as they are written. No other row's is read."""
+    from pandas.util import hash_array
+
+    keys = np.zeros(len(rows), np.uint64)
+    for texts in store.ids(side, rows).values() if len(rows) else ():
+        keys = scramble(keys ^ hash_array(texts, categorize=False), seed)
     return keys
 
 
@@ -38,6 +47,11 @@ def incidence_hashes(store: IncidenceStore, seed: int, rows: Indices) -> NDArray
     """Likewise for some incidences, from the ids of their hyperedges and nodes."""
     hyperedge, node = (id_hashes(store, side, seed)[store.index(side)[rows]] for side in ("hyperedge", "node"))
     return scramble(scramble(hyperedge, seed) ^ node, seed)
+
+
+def row_hashes(store: IncidenceStore, level: Level, rows: Indices, seed: int) -> NDArray[np.uint64]:
+    """Likewise for some items of any level."""
+    return incidence_hashes(store, seed, rows) if level == "incidence" else id_hashes(store, level, seed)[rows]
 
 
 def column_hashes(column: Column) -> NDArray[np.uint64]:

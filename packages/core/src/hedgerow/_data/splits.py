@@ -288,7 +288,7 @@ class _Splitter:
         known: list[str] = []
         own, incidences = self.store.table(self.side), self.store.table("incidence")
         for table, owner in ((own, None), (incidences, self.store.index(self.side))):
-            columns: dict[str, Column] = {**table.attributes, **table.columns}
+            columns = table.all_columns
             known += [name for name in (*columns, *table.id_names) if not name.startswith(" ")]  # those are private
             if name in table.id_names:
                 columns[name] = Categorical.of(table.ids[name])

@@ -216,6 +216,11 @@ class Table:
         return self._ids
 
     @property
+    def all_columns(self) -> dict[str, Column]:
+        """The columns and the attributes together."""
+        return {**self.attributes, **self.columns}
+
+    @property
     def id_names(self) -> tuple[str, ...]:
         """The names of the key columns, which are not read for it."""
         return tuple(self._ids)

@@ -70,7 +70,7 @@ def rows_with_ids_like(store: IncidenceStore, side: Side, ids: list[Texts]) -> I
 def category_index(store: IncidenceStore, level: Level, name: str | None) -> TextIndex:
     """That of a column, or without a name of the labels. Free text and tags have no other spellings."""
     table = store.table(level)
-    column = table.labels if name is None else {**table.attributes, **table.columns}[name]
+    column = table.labels if name is None else table.all_columns[name]
     assert isinstance(column, Categorical)
     form = plain if column.kind == "categories" else str
     return store.cached(("categories", level, name), lambda: TextIndex(column.categories, form))

@@ -70,6 +70,6 @@ class Encoders:
         for level in LEVELS:
             table = data.table(level)
             features = lookups[level](np.arange(table.count)) if level in lookups else None
-            kept = {**table.attributes, **table.columns}
+            kept = table.all_columns
             encoded = encoded.replace(level, features=features, columns={}, attributes=kept)
         return encoded

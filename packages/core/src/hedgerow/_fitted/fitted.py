@@ -118,6 +118,10 @@ class Fitted:
             "start": self.start and attrs.asdict(self.start),
         }
 
+    @property
+    def is_refit(self) -> bool:
+        return self.start is not None and bool(self.start.history)
+
     def copy_of_weights(self) -> dict[str, torch.Tensor]:
         return {name: weight.to("cpu", copy=True) for name, weight in self.network.state_dict().items()}
 

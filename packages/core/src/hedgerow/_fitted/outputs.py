@@ -107,7 +107,7 @@ def rows_of(chunks: Pieces, items: Indices | Tensor) -> Tensor:
 def answers(fitted: Fitted, inputs: Inputs, *queries: Query, to_score: bool = False) -> list[Answers]:
     """Each query with its outputs, or `to_score` with its decisions. Those that differ only in items share a pass."""
     query, *others = queries
-    if not all(_differ_only_in_items(query, other) for other in others):
+    if not all(differ_only_in_items(query, other) for other in others):
         return [answers(fitted, inputs, each, to_score=to_score)[0] for each in queries]
     items = np.sort(np.concatenate([each.items for each in queries]))
     together = attrs.evolve(query, items=items) if others else query
@@ -117,7 +117,7 @@ def answers(fitted: Fitted, inputs: Inputs, *queries: Query, to_score: bool = Fa
     return [Answers(each, rows[np.searchsorted(items, each.items)]) for each in queries]
 
 
-def _differ_only_in_items(one: Query, other: Query) -> bool:
+def differ_only_in_items(one: Query, other: Query) -> bool:
     shows_the_same = np.array_equal(np.asarray(one.shown), np.asarray(other.shown))
     return type(one) is type(other) is Query and one.store is other.store and shows_the_same
 

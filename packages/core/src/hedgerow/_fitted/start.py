@@ -22,7 +22,3 @@ class Start:
     course: Mapping[str, Any]
     metrics: Mapping[str, Any]
     history: Sequence[Mapping[str, float]] = ()
-
-    @property
-    def is_refit(self) -> bool:
-        return bool(self.history)

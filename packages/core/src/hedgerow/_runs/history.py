@@ -44,11 +44,8 @@ class History:
     def latest(self) -> RunData:
         """`data` with what other processes have appended meanwhile, unless the folder is no longer this run's."""
         with self._lock:
-            if self._appended and self._saved_metrics() == self._metrics:
-                for change in self._appended.follow():
-                    if self._states:
-                        self._states.expect(self._appended.history, change)
-                self.data = attrs.evolve(self.data, history=self._appended.history)
+            if self._saved_metrics() == self._metrics:
+                self._follow()
             return self.data
 
     @contextmanager
@@ -72,7 +69,8 @@ class History:
         with folder.locked(patience=-1) if folder else nullcontext(), self._lock:
             if folder and self._saved_metrics() != self._metrics:
                 raise HedgerowError(f"{folder.path} has been trained anew since it was opened. Open it again.")
-            matched = new.matched_to(self.latest().history, for_keeping=True, clock=clock)
+            self._follow()
+            matched = new.matched_to(self.data.history, for_keeping=True, clock=clock)
             joined = matched.joined()
             check(joined)
             if self._states:
@@ -84,9 +82,17 @@ class History:
                 self._states.keep_up(joined.store)
         return matched.history, joined.store
 
+    def _follow(self) -> None:
+        if self._appended:
+            for change in self._appended.follow():
+                if self._states:
+                    self._states.expect(self._appended.history, change)
+            self.data = attrs.evolve(self.data, history=self._appended.history)
+
     def _saved_metrics(self) -> str | None:
         return self._folder.read_text(files.METRICS) if self._folder and self._folder.has(files.METRICS) else None
 
     def _new_states(self) -> StoredStates | None:
-        clock, can_serve = self.data.clock, StoredStates.can_serve(self._fitted, self.data.store)
-        return StoredStates(self._fitted, clock, self._device) if clock and can_serve else None
+        if self.data.clock and StoredStates.can_serve(self._fitted, self.data.store):
+            return StoredStates(self._fitted, self.data.clock, self._device)
+        return None

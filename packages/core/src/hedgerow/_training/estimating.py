@@ -8,11 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._data.hashing import id_hashes, incidence_hashes
+from .._data.hashing import id_hashes, row_hashes
 from .._data.splits import count_per_unit, units_of
 from .._data.table import TRAIN, VALID, Indices, Mask, mask_of
 from .._fitted.blend import Blend
 from .._fitted.inputs import Inputs
+from .._fitted.outputs import differ_only_in_items
 from .._nn.batch import Batch
 from .._nn.estimator import Estimator, Labelled
 from .._nn.item_features import ItemFeatures
@@ -79,11 +80,8 @@ def _chosen(task: Task, data: RunData, part: int, is_quick: bool = False) -> Mas
     share = (min(most, max(_LEAST_IF_QUICK, _SHARE_IF_QUICK * most)) if is_quick else most) / count
     if share >= 1:
         return in_part
-    items, seed = np.flatnonzero(in_part), data.settings.seed + 2
-    if task.level == "incidence":
-        keys = incidence_hashes(data.store, seed, items)
-    else:
-        keys = id_hashes(data.store, task.level, seed)[items]
+    items = np.flatnonzero(in_part)
+    keys = row_hashes(data.store, task.level, items, data.settings.seed + 2)
     return mask_of(len(in_part), items[keys <= np.quantile(keys, share, method="higher")])
 
 
@@ -121,10 +119,10 @@ def can_blend_afterwards(inputs: Inputs, data: RunData) -> bool:
 
 def blended(inputs: Inputs, alone: Mapping[int, Answers]) -> dict[int, Answers]:
     """From the network's own answers, the blend's decisions."""
-    fitted, found, batch, shown = inputs.fitted, {}, None, None
+    fitted, found, last = inputs.fitted, {}, None
     for part, (query, outputs) in alone.items():
-        if batch is None or not np.array_equal(np.asarray(shown), np.asarray(query.shown)):
-            batch, shown = inputs.showing(query.shown), query.shown
+        if last is None or not differ_only_in_items(last, query):
+            batch, last = inputs.showing(query.shown), query
         together = fitted.blend(outputs.to(inputs.device), batch, np.asarray(query.items)).cpu()
         found[part] = Answers(query, fitted.task.decisions(together))
     return found

@@ -51,7 +51,7 @@ class Job:
 
     def run(self) -> Run:
         fitted, start = self.inputs.fitted, self.inputs.fitted.start
-        if start and start.is_refit:
+        if start and fitted.is_refit:
             self._refit()
             return self._finished([dict(row) for row in start.history], dict(start.metrics))
         first_state = copy.deepcopy(fitted.task.state)
@@ -59,11 +59,6 @@ class Job:
         if self.data.settings.refit and (self.data.split > TRAIN).any():
             return self._refitting(first_state, history, metrics).run()
         return self._finished(history, metrics)
-
-    @property
-    def _is_refit(self) -> bool:
-        start = self.inputs.fitted.start
-        return start is not None and start.is_refit
 
     def _train_and_score(self) -> tuple[Epochs, dict[str, Any]]:
         fitted, device, group = self.inputs.fitted, self.inputs.device, self.group
@@ -174,14 +169,16 @@ class Job:
         if not self.folder or not self.folder.in_training.has(files.CHECKPOINT):
             return None
         checkpoint = self.folder.in_training.read_state(files.CHECKPOINT)
-        if checkpoint.get("is_refit", False) != self._is_refit:  # it is that of the stage before
+        if checkpoint.get("is_refit", False) != self.inputs.fitted.is_refit:  # it is that of the stage before
             return None
         log.info("Resuming after epoch %d.", len(checkpoint.get("history", ())))
         return checkpoint
 
     def _save_checkpoint(self, trainer: Trainer) -> None:
         if self.folder:
-            self.folder.in_training.write_state(files.CHECKPOINT, {**trainer.state(), "is_refit": self._is_refit})
+            self.folder.in_training.write_state(
+                files.CHECKPOINT, {**trainer.state(), "is_refit": self.inputs.fitted.is_refit}
+            )
 
     def _score_and_calibrate(self, held_out: Mapping[int, Answers]) -> dict[str, Any]:
         fitted, task = self.inputs.fitted, self.inputs.fitted.task

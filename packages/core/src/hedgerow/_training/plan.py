@@ -150,6 +150,5 @@ def log_plan(inputs: Inputs, data: RunData, batches: Batches) -> None:
     log.info("Training on %s%s.", how, ", recomputing activations to save memory" if chosen.recompute == "on" else "")
     path = network.model.compute_path(Batch.of(Hypergraph([0], [0]), network.model.virtual, device=inputs.device))
     log.info("Running on %s in %s with %s.", chosen.device, chosen.precision, path)
-    start = inputs.fitted.start
-    if not batches.has_validation and not (start and start.is_refit):
+    if not batches.has_validation and not inputs.fitted.is_refit:
         log.warning("There is nothing to validate on, so the last epoch's weights will be kept.")

@@ -119,7 +119,7 @@ def _possible_clocks(graph: ImportedStore, options: Options) -> dict[str, Any]:
     kinds: dict[str, Any] = {}
     for tables in filter(None, (graph.tables, options.like)):
         for level in _CLOCK_LEVELS:
-            for name, column in {**tables[level].attributes, **tables[level].columns}.items():
+            for name, column in tables[level].all_columns.items():
                 if name.startswith(Relations.TIME):
                     kinds.setdefault(name.removeprefix(Relations.TIME), None)
                 elif kind_of(column) in ("dates", "numbers") and not name.startswith(" "):

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._data.hashing import column_hashes, id_hashes, incidence_hashes
+from ..._data.hashing import column_hashes, row_hashes
 from ..._data.relations import Relations
 from ..._data.store import SIDES, Hypergraph, IncidenceStore
 from ..._data.table import LEVELS, Categorical, Indices, Level, Mask, is_blank, mask_of
@@ -73,7 +73,3 @@ def rows_around(store: IncidenceStore, level: Level, items: Indices) -> dict[Lev
     incidences = np.flatnonzero(is_touched & Relations(store).is_main("incidence"))
     rows: dict[Level, Indices] = {side: np.unique(store.index(side)[incidences]) for side in SIDES}
     return {**rows, "incidence": incidences, level: items}
-
-
-def row_hashes(store: IncidenceStore, level: Level, rows: Indices, seed: int) -> NDArray[np.uint64]:
-    return incidence_hashes(store, seed, rows) if level == "incidence" else id_hashes(store, level, seed)[rows]

@@ -6,10 +6,11 @@ import attrs
 import numpy as np
 import pandas as pd
 
+from ..._data.hashing import row_hashes
 from ..._fitted.inputs import Inputs
 from ..._fitted.outputs import answers
 from ..._tasks.query import Answers, RunData
-from .columns import InputColumn, input_columns, row_hashes, rows_around
+from .columns import InputColumn, input_columns, rows_around
 
 log = logging.getLogger("hedgerow")
 _MOST_SHUFFLES = 3

@@ -2,9 +2,8 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from pandas.util import hash_array
 
-from ..._data.hashing import scramble
+from ..._data.hashing import own_id_hashes
 from ..._data.store import Grouping, IncidenceStore
 from ..._data.table import Indices, Mask
 from .rules import Bounds, class_counts, hyperedge_of
@@ -31,7 +30,8 @@ def likeliest(
     rows = np.flatnonzero(is_to_assign[hyperedge] & is_open)
     # Members that the model cannot tell apart are told apart by their ids, and never by their rows.
     scores = _without_rounding(logits[rows], hyperedge[rows])
-    scores += _NUDGE * _lots(store, members.order[rows])[:, None] * np.arange(classes)
+    lots = own_id_hashes(store, "node", store.index("node")[members.order[rows]], 0) / 2.0**64
+    scores += _NUDGE * lots[:, None] * np.arange(classes)
     ends = np.cumsum(open_members[is_to_assign])
     for place, end in zip(np.flatnonzero(is_to_assign), ends, strict=True):
         own = slice(end - open_members[place], end)
@@ -65,12 +65,3 @@ def _without_rounding(logits: Floats, hyperedge: Indices) -> Floats:
         is_first = (np.diff(values[order], prepend=-np.inf) > _ROUNDING) | (np.diff(hyperedge[order], prepend=-1) != 0)
         snapped[order, column] = values[order][is_first][np.cumsum(is_first) - 1]
     return snapped
-
-
-def _lots(store: IncidenceStore, incidences: Indices) -> Floats:
-    """A number from 0 to 1 for each, which follows its node's id. It reads no other node's."""
-    keys = np.zeros(len(incidences), np.uint64)
-    if len(keys):
-        for texts in store.ids("node", store.index("node")[incidences]).values():
-            keys = scramble(keys ^ hash_array(texts, categorize=False), 0)
-    return keys / 2.0**64
