@@ -150,3 +150,15 @@ def test_outputs_that_overflow_are_no_prediction(planted):
     run.network.head.weight.data *= 1e10
     with pytest.raises(HedgerowError, match="not finite"):
         run.predict(data.replace("node", features=np.full((120, 2), 3e38)))
+
+
+def test_a_warning_of_another_unit_names_the_whole_range_of_a_long_history(caplog):
+    def hours(values):
+        return Hypergraph(
+            np.arange(len(values)), np.zeros(len(values), int), incidences=Table(len(values), columns={"hours": values})
+        )
+
+    old = np.ones(40_000)
+    old[1:3] = 0, 9
+    join(hours(old), hours(np.full(10, 600.0)), "new")
+    assert "has seen 0 to 9" in caplog.text

@@ -92,17 +92,17 @@ def _known_categories(old: TextIndex, new: Categorical, name: str) -> np.ndarray
 
 def _warn_of_other_scale(old: Column, new: np.ndarray, name: str) -> None:
     assert isinstance(old, np.ndarray)
-    old = old[:: 1 + len(old) // _MOST_TO_JUDGE_BY]
-    if min(np.count_nonzero(~is_blank(x)) for x in (old, new)) < _FEWEST_TO_JUDGE:
+    sample = old[:: 1 + len(old) // _MOST_TO_JUDGE_BY]
+    if min(np.count_nonzero(~is_blank(x)) for x in (sample, new)) < _FEWEST_TO_JUDGE:
         return
-    least, most, middle = np.nanmin(old), np.nanmax(old), np.nanmedian(new)
-    low, high = np.nanquantile(old, [0.01, 0.99])
+    middle = np.nanmedian(new)
+    low, high = np.nanquantile(sample, [0.01, 0.99])
     drift = _USUAL_DRIFT * (high - low)
     if not low - drift <= middle <= high + drift:
         log.warning(
             "The values of %r lie around %g, but the run has seen %g to %g. Check their unit.",
             name,
             middle,
-            least,
-            most,
+            np.nanmin(old),
+            np.nanmax(old),
         )
